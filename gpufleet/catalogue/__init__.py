@@ -1,0 +1,1 @@
+"""What gpufleet knows about instance types and their GPUs."""

@@ -1,0 +1,45 @@
+"""Instance specs and us-east-1 on-demand prices, from the generated instances.json."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+
+from gpufleet.catalogue.gpus import GRID_BRANCH, Gpu, gpu_named
+
+
+@dataclass(frozen=True)
+class InstanceType:
+    name: str
+    vcpus: int
+    memory_mib: int
+    max_pods: int
+    architecture: str = "x86_64"
+    gpus: int = 0
+    gpu_name: str = ""
+    gpu_memory_mib: int = 0
+    fractional: bool = False
+    hourly: float | None = None
+    retired: bool = False
+
+    @property
+    def gpu(self) -> Gpu:
+        return gpu_named(self.gpu_name)
+
+    @property
+    def newest_driver(self) -> int | None:
+        return GRID_BRANCH if self.fractional else self.gpu.newest_driver
+
+    @property
+    def nvswitch(self) -> bool:
+        return self.gpu.nvswitch and self.gpus > 1
+
+
+_DATA = json.loads(files(__package__).joinpath("instances.json").read_text())
+PRICES_DATED: str = _DATA["prices_dated"]
+CATALOGUE = {name: InstanceType(name, **row) for name, row in _DATA["types"].items()}
+
+SUCCESSORS = {
+    "p3.2xlarge": ("g5.2xlarge", "g6.2xlarge", "g6e.2xlarge"),
+    "p3.8xlarge": ("g5.12xlarge", "g6e.12xlarge"),
+    "p3.16xlarge": ("p3dn.24xlarge", "p4d.24xlarge"),
+}

@@ -1,0 +1,20 @@
+"""The stack file's keys, as validated models. These are public."""
+
+from gpufleet.config.cluster import ClusterConfig, NetworkConfig, SystemConfig
+from gpufleet.config.group import DriverConfig, GroupConfig
+from gpufleet.config.hook import ContainerConfig, HookConfig
+from gpufleet.config.kubeflow import KubeflowConfig
+from gpufleet.config.stack import InstanceSpecConfig, StackConfig
+
+__all__ = [
+    "ClusterConfig",
+    "ContainerConfig",
+    "DriverConfig",
+    "GroupConfig",
+    "HookConfig",
+    "InstanceSpecConfig",
+    "KubeflowConfig",
+    "NetworkConfig",
+    "StackConfig",
+    "SystemConfig",
+]

@@ -1,0 +1,122 @@
+"""Building blocks of the config models.
+
+A validator's message continues a sentence that starts with the offending value.
+"""
+
+import re
+from collections.abc import Collection
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+
+from gpufleet.problems import did_you_mean
+from gpufleet.yamlfile import scalar_text
+
+T = TypeVar("T")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, validate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_absent(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            known = {*cls.model_fields, *map(to_camel, cls.model_fields)}
+            return {key: value for key, value in data.items() if value is not None or key not in known}
+        return {} if data is None else data
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return scalar_text(value)
+    if isinstance(value, int | float):
+        raise ValueError("is a number, which YAML may have changed (1.40 becomes 1.4). Put it in quotes.")
+    if not isinstance(value, str):
+        raise ValueError('is not text. Write one value, or "" for an empty one.')
+    if "\0" in value:
+        raise ValueError("holds a NUL character. Remove it.")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(f"is not {expected}.")
+        return value
+
+    return AfterValidator(check)
+
+
+def one_of(choices: Collection[str]) -> BeforeValidator:
+    def check(value: object) -> str:
+        text = _text(value)
+        if text not in choices:
+            raise ValueError(f"is not accepted. Use one of: {', '.join(choices)}.{did_you_mean(text, choices)}")
+        return text
+
+    return BeforeValidator(check)
+
+
+def between(lowest: int, highest: int) -> BeforeValidator:
+    """A whole number, which may be quoted."""
+
+    def check(value: object) -> int:
+        text = str(value).strip()
+        if not re.fullmatch(r"[0-9]{1,12}", text) or not lowest <= int(text) <= highest:
+            raise ValueError(f"is not accepted. Write a whole number from {lowest} to {highest}, with no unit.")
+        return int(text)
+
+    return BeforeValidator(check)
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _without_repeats(values: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+# A single value counts as a list of one.
+Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_without_repeats)]
+
+
+def seconds(duration: str) -> int:
+    return sum(int(n) * {"h": 3600, "m": 60, "s": 1}[unit] for n, unit in re.findall(r"(\d+)(.)", duration))
+
+
+def _duration(value: object) -> str:
+    text = str(value)
+    if not re.fullmatch(r"([0-9]{1,6}[hms]){1,3}", text) or not 0 < seconds(text) <= 7 * 24 * 3600:
+        raise ValueError("is not a duration from 1s to 168h. Write it like 90s, 10m or 1h30m.")
+    return text
+
+
+Duration = Annotated[str, BeforeValidator(_duration)]
+Size = Annotated[int, between(0, 1000)]
+Name = Annotated[
+    Text,
+    matching(
+        r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?",
+        "a name. Use up to 40 lower-case letters, digits and hyphens, with no hyphen at either end",
+    ),
+]
+REGION = r"[a-z]{2}(-[a-z]+){1,2}-\d"
+Zone = Annotated[Text, matching(REGION + "[a-g]", "an availability zone. Write it like us-east-1a")]
+InstanceTypeName = Annotated[
+    Text,
+    AfterValidator(str.lower),
+    matching(r"[a-z0-9-]{1,30}\.[a-z0-9-]{1,30}", "an instance type. Write one to an item, like g6.xlarge"),
+]
+PolicyArn = Annotated[
+    Text,
+    matching(
+        r"arn:aws[a-z-]*:iam::(aws|\d{12}):policy/[\w+=,.@/-]+",
+        "an IAM policy's ARN. Write it like arn:aws:iam::123456789012:policy/NAME",
+    ),
+]

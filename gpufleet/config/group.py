@@ -1,0 +1,72 @@
+"""One entry of `gpufleet:groups`."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from gpufleet.config import scheduling
+from gpufleet.config.fields import (
+    Duration,
+    InstanceTypeName,
+    Many,
+    Model,
+    PolicyArn,
+    Size,
+    Text,
+    Zone,
+    between,
+    matching,
+    one_of,
+)
+from gpufleet.config.hook import HookConfig
+
+
+def _tag_key(key: str) -> str:
+    if key.startswith("k8s.io/cluster-autoscaler/"):
+        raise ValueError(
+            "is an autoscaler tag, and a hand-written one drifts from the node. "
+            "Remove it: gpufleet derives these from labels, taints and instanceTypes."
+        )
+    if key.lower().startswith(("aws:", "eks:", "gpufleet/", "kubernetes.io/cluster/")):
+        raise ValueError("is a tag that AWS or gpufleet sets. Remove it.")
+    return key
+
+
+_TAG_TEXT = r"[\w .:/=+@-]"
+_TAG_RULE = "letters, digits, spaces and _.:/=+@-"
+TagKey = Annotated[
+    Text, AfterValidator(_tag_key), matching(_TAG_TEXT + "{1,128}", f"a tag key. Use up to 128 {_TAG_RULE}")
+]
+TagValue = Annotated[Text, matching(r"[^\x00-\x1f]{0,256}", "a tag value. Use one line of up to 256 characters")]
+LabelKey = Annotated[Text, AfterValidator(scheduling.label_key)]
+LabelValue = Annotated[Text, AfterValidator(scheduling.label_value)]
+Ami = Annotated[
+    Text,
+    matching(
+        r"latest|v\d{8}|ami-[0-9a-f]{8}([0-9a-f]{9})?",
+        "an image. Write a release like v20260714, latest, or the id of an AL2023-based image (ami-…)",
+    ),
+]
+
+
+class DriverConfig(Model):
+    install: Annotated[Text, matching(r"\d{3}", 'a driver branch. Write its three digits, like "580"')] | None = None
+
+
+class GroupConfig(Model):
+    instance_types: Many[InstanceTypeName] = Field(min_length=1, max_length=40, examples=["g6.xlarge"])
+    min_size: Size = 0
+    max_size: Size = 1
+    zones: Annotated[Many[Zone], Field(min_length=1)] | None = None
+    taints: Many[Annotated[str, BeforeValidator(scheduling.taint)]] = ()
+    labels: dict[LabelKey, LabelValue] = {}
+    tags: dict[TagKey, TagValue] = {}
+    # A role takes ten managed policies, and ours has two.
+    node_iam_policies: Many[PolicyArn] = Field(default=(), max_length=8)
+    # The image's own disk is 20 GiB.
+    disk_size: Annotated[int, between(20, 16384)] = 200
+    disk_type: Annotated[Literal["gp3", "gp2"], one_of(("gp3", "gp2"))] = "gp3"
+    ami: Ami | None = None
+    driver: DriverConfig = DriverConfig()
+    hooks: tuple[HookConfig, ...] = ()
+    idle_timeout: Duration = "10m"

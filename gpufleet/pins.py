@@ -1,0 +1,96 @@
+"""Every version, image and digest that gpufleet chooses for its users."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class KubernetesPins:
+    autoscaler_image: str
+    ami_release: str
+    extended_support: bool = False
+
+
+_AUTOSCALER = "registry.k8s.io/autoscaling/cluster-autoscaler"
+
+KUBERNETES = {
+    "1.34": KubernetesPins(f"{_AUTOSCALER}:v1.34.5", "v20260714", extended_support=True),
+    "1.35": KubernetesPins(f"{_AUTOSCALER}:v1.35.2", "v20260714"),
+    "1.36": KubernetesPins(f"{_AUTOSCALER}:v1.36.1", "v20260714"),
+    "1.37": KubernetesPins(f"{_AUTOSCALER}:v1.37.0", "v20261112"),
+}
+SUGGESTED_KUBERNETES = "1.36"
+
+# The EKS NVIDIA image carries one driver branch; from NEWER_DRIVER_RELEASE on, it has a second.
+IMAGE_DRIVER = 580
+NEWER_DRIVER_RELEASE = "v20260917"
+
+DEVICE_PLUGIN_IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
+
+# (millicores, MiB) that each add-on's DaemonSet requests on every node, from its upstream chart.
+ADDON_REQUESTS = {
+    "vpc-cni": (50, 0),
+    "kube-proxy": (100, 0),
+    "eks-pod-identity-agent": (0, 0),
+    "aws-ebs-csi-driver": (30, 120),
+}
+ISTIO_CNI_REQUESTS = (100, 100)
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A GitHub repository at one commit.
+
+    `digest` covers the files under `folders`, less `skipped`, as `kubeflow.source.listing_digest`
+    computes it. GitHub makes archives on demand, so their own bytes cannot be pinned.
+    """
+
+    repository: str
+    commit: str
+    digest: str
+    folders: tuple[str, ...] = ("",)
+    skipped: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.repository.partition("/")[2]
+
+    def covers(self, path: str) -> bool:
+        return path.startswith(self.folders) and path not in self.skipped
+
+
+KUBEFLOW_VERSION = "26.03.1"
+KUBEFLOW_KUBERNETES = ("1.34", "1.35", "1.36")
+KUBEFLOW_ARCHIVES = (
+    Archive(
+        "kubeflow/community-distribution",
+        "f09f3eeaa25cc852665f460497a42b7fc68639ac",
+        "d0ff665e5e523f1309baa679bc39ad77709a54ab49384aaa19667d0671c3fb3f",
+        skipped=("applications/kserve/kserve/kserve.yaml", "applications/kserve/kserve/kserve_kubeflow.yaml"),
+    ),
+    Archive(
+        "argoproj/argo-workflows",
+        "bded09fe4abd37cb98d7fc81b4c14a6f5034e9ab",
+        "dba25dd6c047ee6223c2f04ca60a87ccfc15eaa7741be704daace128c696016f",
+        folders=(
+            "manifests/base/crds/minimal/",
+            "manifests/base/workflow-controller/",
+            "manifests/cluster-install-no-crds/workflow-controller-rbac/",
+        ),
+    ),
+)
+# Istio shut the first registry in December 2026. Image names and tags are the same on the second.
+ISTIO_REGISTRY_MOVE = ("registry.istio.io/release", "docker.io/istio")
+
+# conda-forge packages.
+KUSTOMIZE = ("kustomize=5.8.1",)
+SANDBOX_TOOLS = (
+    "etcd=3.4",
+    "kubernetes-client=1.34",
+    "kubernetes-helm=3.19",
+    "kubernetes-server=1.34",
+    "pulumi-core=3.125",
+    "pulumi-sdk-python=3.125",
+    "terraform-provider-aws=6.46",
+    "terraform-provider-random=3.9",
+)
+SHELLCHECK = ("shellcheck=0.11",)
