@@ -1,0 +1,1 @@
+"""What a GPU node runs at boot."""

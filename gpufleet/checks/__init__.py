@@ -1,0 +1,17 @@
+"""Rules that span several keys. Rules about one value stand beside its field, in `gpufleet.config`."""
+
+from collections.abc import Iterator
+
+from gpufleet.checks.cluster import check_cluster
+from gpufleet.checks.group import check_group
+from gpufleet.checks.node import check_node
+from gpufleet.model.fleet import Fleet
+from gpufleet.problems import Finding
+
+
+def check(fleet: Fleet) -> Iterator[Finding]:
+    yield from check_cluster(fleet)
+    for name, group in sorted(fleet.stack.groups.items()):
+        yield from check_group(name, group, fleet.stack)
+    for node in fleet.nodes:
+        yield from check_node(node, fleet)

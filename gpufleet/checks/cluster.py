@@ -1,0 +1,91 @@
+"""Rules for the cluster, the system nodes, the node agents and Kubeflow."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gpufleet import pins
+from gpufleet.config import StackConfig
+from gpufleet.config.kubeflow import user_namespace
+from gpufleet.manifests import manifests, object_id
+from gpufleet.model.fleet import Fleet
+from gpufleet.problems import Finding
+
+CLUSTER = "gpufleet:cluster"
+# Notebooks and pipelines request 1.6 CPUs and 6.3 GiB in 33 pods, and many of those request nothing.
+KUBEFLOW_VCPUS, KUBEFLOW_GIB, KUBEFLOW_PODS = 4, 16, 58
+
+
+def check_cluster(fleet: Fleet) -> Iterator[Finding]:
+    yield from _access(fleet.stack)
+    yield from _versions(fleet.stack)
+    yield from _system_nodes(fleet)
+    yield from _users(fleet.stack)
+    yield from outside_region(f"{CLUSTER}.zone", fleet.stack.cluster.zone, fleet.stack.region)
+    counts = Counter(object_id(o) for objects in manifests(fleet).values() for o in objects)
+    for name in sorted(name for name, count in counts.items() if count > 1):
+        yield Finding("gpufleet:nodeAgents", f"{name} is defined twice, or by gpufleet too. Remove or rename it.")
+
+
+def outside_region(path: str, zone: str, region: str) -> Iterator[Finding]:
+    if zone[:-1] != region:
+        message = f'"{zone}" is not in {region}. Use a zone like {region}a, or change aws:region.'
+        yield Finding(path, message, reads=("aws:region",))
+
+
+def _access(stack: StackConfig) -> Iterator[Finding]:
+    cluster = stack.cluster
+    if not cluster.admins:
+        message = "is empty, so nobody could reach the cluster. List the IAM role that runs `pulumi up`."
+        yield Finding(f"{CLUSTER}.admins", message, "warning", reads=(f"{CLUSTER}.admins[0]",))
+    for arn in sorted(set(cluster.admins) & set(cluster.viewers)):
+        yield Finding(f"{CLUSTER}.viewers", f'"{arn}" is an admin too. List it in one place.')
+    if not cluster.public_access_cidrs:
+        message = "is empty, so the API is private: `pulumi up` must run from a network that reaches the VPC."
+        path = f"{CLUSTER}.publicAccessCidrs"
+        yield Finding(path, message, "warning", reads=(f"{path}[0]",))
+
+
+def _versions(stack: StackConfig) -> Iterator[Finding]:
+    version = stack.cluster.version
+    if pins.KUBERNETES[version].extended_support:
+        message = f'"{version}" is in extended support, where the control plane costs six times as much.'
+        yield Finding(f"{CLUSTER}.version", message, "warning")
+    if stack.kubeflow and version not in pins.KUBEFLOW_KUBERNETES:
+        supported = ", ".join(pins.KUBEFLOW_KUBERNETES)
+        message = f'"{version}" is not supported by Kubeflow {stack.kubeflow.version}. Use one of: {supported}.'
+        yield Finding(f"{CLUSTER}.version", message)
+
+
+def _system_nodes(fleet: Fleet) -> Iterator[Finding]:
+    path = f"{CLUSTER}.system"
+    system, kind = fleet.system, fleet.system.instance_type
+    if system.min_size > system.max_size:
+        yield Finding(f"{path}.minSize", f"{system.min_size} is above maxSize ({system.max_size}). Lower it.")
+    if kind.gpus:
+        message = f'"{kind.name}" has GPUs, and system nodes never scale to zero. Use a type like m6i.xlarge.'
+        yield Finding(f"{path}.instanceType", message)
+    if not fleet.stack.kubeflow:
+        return
+    if kind.architecture != "x86_64":
+        message = f'"{kind.name}" is arm64, which some Kubeflow images lack. Use a type like m6i.xlarge.'
+        yield Finding(f"{path}.instanceType", message)
+    needed = max(KUBEFLOW_VCPUS / kind.vcpus, KUBEFLOW_GIB * 1024 / kind.memory_mib, KUBEFLOW_PODS / kind.max_pods)
+    if system.max_size < needed:
+        message = (
+            f"{system.max_size} x {kind.name} cannot hold Kubeflow, which needs {KUBEFLOW_VCPUS} vCPUs, "
+            f"{KUBEFLOW_GIB} GiB and room for {KUBEFLOW_PODS} pods. Raise maxSize, or use a larger type."
+        )
+        yield Finding(path, message, reads=(f"{path}.instanceType", f"{path}.maxSize", f"{path}.minSize"))
+
+
+def _users(stack: StackConfig) -> Iterator[Finding]:
+    if not stack.kubeflow:
+        return
+    path = "gpufleet:kubeflow.users"
+    if not stack.kubeflow.users:
+        yield Finding(path, "is empty, so nobody can log in. List email addresses.", "warning", (f"{path}[0]",))
+    owners: dict[str, str] = {}
+    for email in stack.kubeflow.users:
+        namespace = user_namespace(email)
+        if (owner := owners.setdefault(namespace, email)) != email:
+            yield Finding(path, f'"{email}" and "{owner}" would share the namespace {namespace}. Change one.')

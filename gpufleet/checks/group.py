@@ -1,0 +1,36 @@
+"""Rules for a group that hold whatever its instance types are."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from gpufleet.checks.cluster import outside_region
+from gpufleet.config import GroupConfig, StackConfig
+from gpufleet.config.scheduling import Taint
+from gpufleet.problems import Finding
+
+
+def check_group(name: str, group: GroupConfig, stack: StackConfig) -> Iterator[Finding]:
+    path = f"gpufleet:groups.{name}"
+    if group.min_size > group.max_size:
+        message = f"{group.min_size} is above maxSize ({group.max_size}). Lower it, or raise maxSize."
+        yield Finding(f"{path}.minSize", message, reads=(f"{path}.maxSize",))
+    zones = group.zones or ()
+    if 0 < group.max_size < len(zones):
+        message = f"{group.max_size} leaves some of the {len(zones)} zones no node. Use 0, or {len(zones)} or more."
+        yield Finding(f"{path}.maxSize", message)
+    for zone in zones:
+        yield from outside_region(f"{path}.zones", zone, stack.region)
+    if zones and stack.cluster.zone not in zones:
+        message = f"leaves out {stack.cluster.zone}, where volumes live. A pod with a volume cannot use this group."
+        yield Finding(f"{path}.zones", message, "warning", reads=("gpufleet:cluster.zone",))
+    for key in _repeated(Taint.parse(taint).key for taint in group.taints):
+        yield Finding(f"{path}.taints", f'"{key}" is used twice, and the autoscaler reads one taint a key. Keep one.')
+    for hook in _repeated(hook.name for hook in group.hooks):
+        yield Finding(f"{path}.hooks", f'"{hook}" names two hooks. Rename one.')
+    if group.ami == "latest":
+        message = '"latest" changes new nodes with no edit to review. Pin a release, like v20260714.'
+        yield Finding(f"{path}.ami", message, "warning")
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]

@@ -1,0 +1,1 @@
+"""The node model: each fact about a node, computed once."""

@@ -1,0 +1,126 @@
+"""The user's own DaemonSets (`nodeAgents`), made to reach every node."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from gpufleet.config.scheduling import GPU_RESOURCE
+from gpufleet.model.resources import Resources, container_requests, pod_requests
+from gpufleet.problems import UserError
+from gpufleet.quantity import parse_quantity
+from gpufleet.yamlfile import read_documents
+
+TOLERATE_EVERYTHING = [{"operator": "Exists"}]
+DEFAULT_NAMESPACE = "kube-system"
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+# What an agent's file may hold: kind -> (apiVersion, whether it lives in a namespace).
+KINDS = {
+    "DaemonSet": ("apps/v1", True),
+    "ServiceAccount": ("v1", True),
+    "ConfigMap": ("v1", True),
+    "Service": ("v1", True),
+    "Role": (_RBAC, True),
+    "RoleBinding": (_RBAC, True),
+    "ClusterRole": (_RBAC, False),
+    "ClusterRoleBinding": (_RBAC, False),
+    "CSIDriver": ("storage.k8s.io/v1", False),
+}
+
+_Amounts = dict[str, Annotated[Any, BeforeValidator(parse_quantity)]] | None
+
+
+# The parts of an object that we read. The API server judges the rest.
+class _ResourceRequirements(BaseModel):
+    requests: _Amounts = None
+    limits: _Amounts = None
+
+
+class _Container(BaseModel):
+    resources: _ResourceRequirements | None = None
+
+
+class _PodSpec(BaseModel):
+    containers: list[_Container] = Field(min_length=1)
+    init_containers: list[_Container] | None = Field(default=None, alias="initContainers")
+
+
+class _Template(BaseModel):
+    spec: _PodSpec
+
+
+class _DaemonSetSpec(BaseModel):
+    template: _Template
+
+
+class _Metadata(BaseModel):
+    name: str
+    namespace: str | None = None
+    annotations: dict[str, str] | None = None
+
+
+class _Object(BaseModel):
+    metadata: _Metadata
+
+
+class _DaemonSet(_Object):
+    spec: _DaemonSetSpec
+
+
+@dataclass(frozen=True)
+class Agent:
+    """One file of `nodeAgents`."""
+
+    file: str
+    objects: tuple[Mapping[str, Any], ...]
+
+    @classmethod
+    def read(cls, file: str, base: Path) -> "Agent":
+        objects = tuple(_prepare(document, file) for document in read_documents(base / file))
+        agent = cls(file, objects)
+        if not agent.pod_specs:
+            raise UserError(f"{file} holds no DaemonSet. Add one, or remove the file from the list.")
+        return agent
+
+    @property
+    def pod_specs(self) -> list[Mapping[str, Any]]:
+        return [o["spec"]["template"]["spec"] for o in self.objects if o["kind"] == "DaemonSet"]
+
+    @property
+    def requests(self) -> Resources:
+        return sum(map(pod_requests, self.pod_specs), Resources())
+
+
+def _prepare(document: Any, file: str) -> dict[str, Any]:
+    kind = str(document.get("kind")) if isinstance(document, dict) else None
+    if kind not in KINDS:
+        found = f"a {kind}" if kind not in (None, "None") else "a document with no kind"
+        raise UserError(f"{file} holds {found}. Remove it: an agent's file takes {', '.join(KINDS)}.")
+    api_version, namespaced = KINDS[kind]
+    if document.get("apiVersion") != api_version:
+        raise UserError(f"{file}: the {kind} has apiVersion {document.get('apiVersion')}. Write {api_version}.")
+    try:
+        (_DaemonSet if kind == "DaemonSet" else _Object).model_validate(document)
+    except ValidationError as failure:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {_plain(e['msg'])}" for e in failure.errors())
+        raise UserError(f"{file}: in the {kind}, {'; '.join(faults)}") from None
+
+    # Fields that the server fills in, as in a file saved by `kubectl get -o yaml`, cannot be applied.
+    metadata = {k: v for k, v in document["metadata"].items() if k in ("name", "labels", "annotations") and v}
+    if namespaced:
+        metadata["namespace"] = document["metadata"].get("namespace") or DEFAULT_NAMESPACE
+    prepared: dict[str, Any] = {k: v for k, v in document.items() if k != "status"} | {"metadata": metadata}
+    if kind == "DaemonSet":
+        spec = prepared["spec"]["template"]["spec"]
+        containers = [*spec["containers"], *(spec.get("initContainers") or ())]
+        if any(parse_quantity(container_requests(c).get(GPU_RESOURCE, 0)) for c in containers):
+            raise UserError(f"{file}: {metadata['name']} asks for a GPU on every node. Remove {GPU_RESOURCE}.")
+        spec["tolerations"] = TOLERATE_EVERYTHING
+    return prepared
+
+
+def _plain(message: str) -> str:
+    return message.removeprefix("Value error, ").partition(" or instance of")[0]

@@ -1,0 +1,27 @@
+"""The VPC's subnets. A range follows from a zone's letter, so no edit of the stack moves one.
+
+The VPC is cut in eight. Zones a to g take one part each, and the last holds the small subnets.
+"""
+
+from ipaddress import IPv4Network
+
+
+def node_subnet(cidr: str, zone: str) -> str:
+    return str(_eighths(cidr)[ord(zone[-1]) - ord("a")])
+
+
+def control_plane_subnets(cidr: str) -> tuple[str, str]:
+    first, second, *_ = _small_subnets(cidr)
+    return str(first), str(second)
+
+
+def public_subnet(cidr: str) -> str:
+    return str(_small_subnets(cidr)[2])
+
+
+def _eighths(cidr: str) -> list[IPv4Network]:
+    return list(IPv4Network(cidr).subnets(prefixlen_diff=3))
+
+
+def _small_subnets(cidr: str) -> list[IPv4Network]:
+    return list(_eighths(cidr)[-1].subnets(prefixlen_diff=5))
