@@ -1,0 +1,1 @@
+"""Kubeflow, from upstream's manifests to staged Helm charts."""

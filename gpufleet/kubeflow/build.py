@@ -1,0 +1,69 @@
+"""Builds upstream's components with kustomize, offline, and caches the result."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import yaml
+
+from gpufleet import pins, tools
+from gpufleet.kubeflow.source import Tree, covered_files
+from gpufleet.manifests.objects import Manifest, digest
+from gpufleet.problems import UserError
+
+_REMOTE_BASE = re.compile(r"https://github\.com/[\w-]+/([\w-]+)/+([\w/-]+)\?ref=\S+")
+
+
+def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifest]]:
+    """The objects of each kustomization, by its path in the first tree."""
+    key = digest([[tree.digest for tree in trees], list(paths), pins.KUSTOMIZE])
+    cached = tools.cache_dir() / "kubeflow" / f"built-{key}.json"
+    if not cached.exists():
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cached.parent) as scratch, ThreadPoolExecutor(4) as pool:
+            root = _self_contained_copy(trees, Path(scratch))
+            program = _kustomize()
+            built = dict(zip(paths, pool.map(lambda path: _build(program, root, path), paths), strict=True))
+            result = Path(scratch, "built.json")
+            result.write_text(json.dumps(built))
+            result.replace(cached)
+    objects: dict[str, list[Manifest]] = json.loads(cached.read_text())
+    return objects
+
+
+def _kustomize() -> str:
+    return shutil.which("kustomize") or str(tools.install(pins.KUSTOMIZE) / "bin/kustomize")
+
+
+def _self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
+    """Upstream names other repositories by movable tags. Point those lines at our verified copies."""
+    names = {tree.archive.name for tree in trees}
+    for tree in trees:
+        for path in covered_files(tree.folder, tree.archive):
+            target = scratch / tree.archive.name / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(tree.folder / path, target)
+            if target.name == "kustomization.yaml":
+                text = target.read_text()
+                for remote in _REMOTE_BASE.finditer(text):
+                    if remote[1] in names:
+                        text = text.replace(remote[0], os.path.relpath(scratch / remote[1] / remote[2], target.parent))
+                target.write_text(text)
+    return scratch / trees[0].archive.name
+
+
+def _build(program: str, root: Path, path: str) -> list[Manifest]:
+    result = subprocess.run([program, "build", path], cwd=root, capture_output=True, text=True)
+    if result.returncode:
+        reason = "\n".join(line for line in result.stderr.splitlines() if not line.startswith("#"))
+        raise UserError(
+            f"kustomize could not build Kubeflow's {path}. Check that the source is Kubeflow "
+            f"{pins.KUBEFLOW_VERSION}, and that kustomize is version 5.\n{reason[-1000:]}"
+        )
+    return list(yaml.load_all(result.stdout, yaml.CSafeLoader))
