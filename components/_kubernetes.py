@@ -1,0 +1,53 @@
+"""Turns manifests into typed Kubernetes resources."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_kubernetes as k8s
+from pydantic.alias_generators import to_snake
+
+from gpufleet.manifests.objects import Manifest, annotate, object_id
+
+WORKLOADS = ("DaemonSet", "Deployment")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A cluster to install into. What is in it goes with it, so no finalizer can hang a destroy."""
+
+    provider: k8s.Provider
+    cluster: pulumi.Resource
+
+    def options(self, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(
+            parent=parent, provider=self.provider, deleted_with=self.cluster, depends_on=list(after)
+        )
+
+
+def make_object(name: str, manifest: Manifest, opts: pulumi.ResourceOptions) -> pulumi.Resource:
+    group, _, version = manifest["apiVersion"].rpartition("/")
+    kind = getattr(getattr(getattr(k8s, group.partition(".")[0] or "core"), version), manifest["kind"])
+    fields = {to_snake(key): value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
+    resource: pulumi.Resource = kind(f"{name}-{object_id(manifest).partition('/')[2]}", **fields, opts=opts)
+    return resource
+
+
+def make_objects(
+    name: str,
+    manifests: Iterable[Manifest],
+    target: Target,
+    parent: pulumi.Resource,
+    after: Sequence[pulumi.Resource] = (),
+) -> None:
+    """Workloads come after their accounts and settings."""
+    supporting: list[pulumi.Resource] = []
+    for manifest in sorted(map(copy.deepcopy, manifests), key=lambda m: m["kind"] in WORKLOADS):
+        if manifest["kind"] in ("DaemonSet", "Service"):
+            # Else a node that is still booting, or a group at zero, would fail the update.
+            annotate(manifest, "pulumi.com/skipAwait", "true")
+        if manifest["kind"] in WORKLOADS:
+            make_object(name, manifest, target.options(parent, [*supporting, *after]))
+        else:
+            supporting.append(make_object(name, manifest, target.options(parent)))

@@ -1,0 +1,31 @@
+"""What the launch templates of system and GPU nodes share."""
+
+from collections.abc import Mapping
+
+import pulumi
+import pulumi_aws as aws
+
+# IMDSv2 only, and one hop, so that a pod off the host's network cannot take the node's role.
+# Tags stay out of the metadata, which refuses to launch with a "/" in a tag's key.
+METADATA_OPTIONS = aws.ec2.LaunchTemplateMetadataOptionsArgs(
+    http_endpoint="enabled",
+    http_tokens="required",
+    http_put_response_hop_limit=1,
+    instance_metadata_tags="disabled",
+)
+
+
+def root_disk(device: str, size: int, kind: str) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgs]:
+    ebs = aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
+        volume_size=size, volume_type=kind, encrypted="true", delete_on_termination="true"
+    )
+    return [aws.ec2.LaunchTemplateBlockDeviceMappingArgs(device_name=device, ebs=ebs)]
+
+
+def tag_everything(tags: Mapping[str, str]) -> list[aws.ec2.LaunchTemplateTagSpecificationArgs]:
+    kinds = ("instance", "volume", "network-interface")
+    return [aws.ec2.LaunchTemplateTagSpecificationArgs(resource_type=kind, tags=tags) for kind in kinds]
+
+
+def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:
+    return template.latest_version.apply(lambda number: str(int(number)))

@@ -1,0 +1,65 @@
+"""cluster-autoscaler, with the right to resize this cluster's groups and no others."""
+
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from gpufleet.live.account import Account
+from gpufleet.manifests.autoscaler import NAMESPACE, SERVICE_ACCOUNT, autoscaler
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.tags import discovery_tags, stack_tags
+
+from . import _iam
+from ._kubernetes import make_objects
+from .cluster import Cluster
+
+READ = [
+    "autoscaling:DescribeAutoScalingGroups",
+    "autoscaling:DescribeAutoScalingInstances",
+    "autoscaling:DescribeLaunchConfigurations",
+    "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:GetInstanceTypesFromInstanceRequirements",
+    "eks:DescribeNodegroup",
+]
+RESIZE = ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"]
+
+
+@dataclass(frozen=True)
+class AutoscalerArgs:
+    fleet: Fleet
+    account: Account
+    cluster: Cluster
+
+
+class Autoscaler(pulumi.ComponentResource):
+    def __init__(self, name: str, args: AutoscalerArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gpufleet:index:Autoscaler", name, None, opts)
+        fleet, child = args.fleet, pulumi.ResourceOptions(parent=self)
+        role = _iam.make_role(name, "autoscaler", _iam.PODS, fleet, args.account, self).role
+        ours = {f"aws:ResourceTag/{key}": value for key, value in discovery_tags(fleet).items()}
+        policy = aws.iam.RolePolicy(
+            name,
+            name="autoscaler",
+            role=role.name,
+            policy=_iam.policy_document(
+                {"Action": READ, "Resource": "*"},
+                {"Action": RESIZE, "Resource": "*", "Condition": {"StringEquals": ours}},
+            ),
+            opts=child,
+        )
+        identity = aws.eks.PodIdentityAssociation(
+            name,
+            cluster_name=args.cluster.eks.name,
+            namespace=NAMESPACE,
+            service_account=SERVICE_ACCOUNT,
+            role_arn=role.arn,
+            tags=stack_tags(fleet),
+            opts=child,
+        )
+        # A pod gets its credentials when it is made, so the association must come first.
+        make_objects(name, autoscaler(fleet), args.cluster.target, self, after=[policy, identity])
+        self.register_outputs({})

@@ -1,0 +1,160 @@
+"""The EKS cluster: control plane, access, add-ons and system nodes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+import pulumi_kubernetes as k8s
+
+from gpufleet.live.account import Account
+from gpufleet.manifests import storage
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.tags import stack_tags
+
+from . import _iam
+from ._kubernetes import Target, make_objects
+from .network import Network
+from .system_group import SystemGroup, SystemGroupArgs
+
+# A preview reads Helm's release Secrets, which the plain view policy does not allow.
+ACCESS_POLICIES = {"admins": "AmazonEKSClusterAdminPolicy", "viewers": "AmazonEKSAdminViewPolicy"}
+# Add-on -> (its service account, the policy that it needs).
+ADDON_IDENTITIES = {
+    "vpc-cni": ("aws-node", "AmazonEKS_CNI_Policy"),
+    "aws-ebs-csi-driver": ("ebs-csi-controller-sa", "service-role/AmazonEBSCSIDriverPolicy"),
+}
+# Kubeflow relies on NetworkPolicy, which the CNI otherwise ignores.
+ADDON_SETTINGS = {"vpc-cni": json.dumps({"enableNetworkPolicy": "true"})}
+
+
+@dataclass(frozen=True)
+class ClusterArgs:
+    fleet: Fleet
+    account: Account
+    network: Network
+
+
+class Cluster(pulumi.ComponentResource):
+    eks: aws.eks.Cluster
+    kubeconfig: pulumi.Output[str]
+    target: Target
+    node_addons: list[pulumi.Resource]
+
+    def __init__(self, name: str, args: ClusterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gpufleet:index:Cluster", name, None, opts)
+        self._prefix, self._args = name, args
+        fleet = args.fleet
+        self.eks = self._control_plane()
+        access = self._access()
+
+        # A node is not Ready without the CNI, and the other add-ons are not active without a node.
+        identity = self._addon("eks-pod-identity-agent", [])
+        self.node_addons = [identity, self._addon("kube-proxy", []), self._addon("vpc-cni", [identity])]
+        subnet_id = args.network.node_subnet_ids[fleet.stack.cluster.zone]
+        system_args = SystemGroupArgs(fleet, args.account, self.eks, subnet_id, self.node_addons)
+        system = SystemGroup(f"{name}-system", system_args, pulumi.ResourceOptions(parent=self))
+        services = [self._addon(addon, [system.group]) for addon in ("coredns", "aws-ebs-csi-driver")]
+
+        self.kubeconfig = self._kubeconfig()
+        provider = k8s.Provider(
+            name,
+            kubeconfig=self.kubeconfig,
+            # Without this, any change of the kubeconfig would replace everything in the cluster.
+            cluster_identifier=f"{fleet.stack.region}/{fleet.stack.cluster.name}",
+            enable_config_map_mutable=True,
+            enable_secret_mutable=True,
+            opts=pulumi.ResourceOptions(parent=self, depends_on=[*access, *services]),
+        )
+        self.target = Target(provider, self.eks)
+        make_objects(name, storage(fleet), self.target, self)
+        self.register_outputs({"name": self.eks.name})
+
+    def _role(self, purpose: str, trusted: str, policy: str) -> _iam.Role:
+        fleet, account = self._args.fleet, self._args.account
+        return _iam.make_role(f"{self._prefix}-{purpose}", purpose, trusted, fleet, account, self, [policy])
+
+    def _control_plane(self) -> aws.eks.Cluster:
+        config = self._args.fleet.stack.cluster
+        role = self._role("control-plane", _iam.CONTROL_PLANE, "AmazonEKSClusterPolicy")
+        return aws.eks.Cluster(
+            self._prefix,
+            name=config.name,
+            version=config.version,
+            role_arn=role.role.arn,
+            vpc_config=aws.eks.ClusterVpcConfigArgs(
+                subnet_ids=self._args.network.control_plane_subnet_ids,
+                endpoint_private_access=True,
+                endpoint_public_access=bool(config.public_access_cidrs),
+                public_access_cidrs=sorted(config.public_access_cidrs) or None,
+            ),
+            # Changing either of the two bootstrap flags replaces the cluster.
+            access_config=aws.eks.ClusterAccessConfigArgs(
+                authentication_mode="API", bootstrap_cluster_creator_admin_permissions=False
+            ),
+            bootstrap_self_managed_addons=False,
+            tags=stack_tags(self._args.fleet),
+            opts=pulumi.ResourceOptions(parent=self, depends_on=role.attachments),
+        )
+
+    def _access(self) -> list[pulumi.Resource]:
+        fleet, opts = self._args.fleet, pulumi.ResourceOptions(parent=self)
+        associations: list[pulumi.Resource] = []
+        for key, policy in ACCESS_POLICIES.items():
+            for arn in sorted(getattr(fleet.stack.cluster, key)):
+                name = f"{self._prefix}-{_iam.arn_name(arn)}"
+                entry = aws.eks.AccessEntry(
+                    name, cluster_name=self.eks.name, principal_arn=arn, tags=stack_tags(fleet), opts=opts
+                )
+                association = aws.eks.AccessPolicyAssociation(
+                    name,
+                    cluster_name=self.eks.name,
+                    principal_arn=entry.principal_arn,
+                    policy_arn=f"arn:{self._args.account.partition}:eks::aws:cluster-access-policy/{policy}",
+                    access_scope=aws.eks.AccessPolicyAssociationAccessScopeArgs(type="cluster"),
+                    opts=opts,
+                )
+                associations.append(association)
+        return associations
+
+    def _addon(self, addon: str, after: Sequence[pulumi.Resource]) -> aws.eks.Addon:
+        identities = None
+        if addon in ADDON_IDENTITIES:
+            account, policy = ADDON_IDENTITIES[addon]
+            role = self._role(addon, _iam.PODS, policy)
+            identities = [aws.eks.AddonPodIdentityAssociationArgs(role_arn=role.role.arn, service_account=account)]
+            after = [*after, *role.attachments]
+        return aws.eks.Addon(
+            f"{self._prefix}-{addon}",
+            cluster_name=self.eks.name,
+            addon_name=addon,
+            addon_version=self._args.account.addon_versions[addon],
+            configuration_values=ADDON_SETTINGS.get(addon),
+            pod_identity_associations=identities,
+            resolve_conflicts_on_create="OVERWRITE",
+            resolve_conflicts_on_update="OVERWRITE",
+            tags=stack_tags(self._args.fleet),
+            opts=pulumi.ResourceOptions(parent=self, depends_on=list(after)),
+        )
+
+    def _kubeconfig(self) -> pulumi.Output[str]:
+        """The same for everyone: whoever uses it gets a token for their own AWS identity."""
+        stack = self._args.fleet.stack
+        name = stack.cluster.name
+        login = {
+            "apiVersion": "client.authentication.k8s.io/v1beta1",
+            "command": "aws",
+            "args": ["eks", "get-token", "--cluster-name", name, "--region", stack.region, "--output", "json"],
+        }
+        server = {"server": self.eks.endpoint, "certificate-authority-data": self.eks.certificate_authority.data}
+        return pulumi.Output.json_dumps(
+            {
+                "apiVersion": "v1",
+                "kind": "Config",
+                "clusters": [{"name": name, "cluster": server}],
+                "users": [{"name": name, "user": {"exec": login}}],
+                "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+                "current-context": name,
+            }
+        )

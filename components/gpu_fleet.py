@@ -1,0 +1,101 @@
+"""A whole environment: network, cluster, GPU groups, what runs on them, and Kubeflow."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pulumi
+
+from gpufleet.config import StackConfig
+from gpufleet.kubeflow.credentials import DATABASE_CREDENTIALS
+from gpufleet.kubeflow.releases import kubeflow_releases
+from gpufleet.live import engine
+from gpufleet.live.account import survey
+from gpufleet.load import examine, load
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.node import NodeModel
+
+from .autoscaler import Autoscaler, AutoscalerArgs
+from .cluster import Cluster, ClusterArgs
+from .device_plugin import DevicePlugin, DevicePluginArgs
+from .gpu_group import GpuGroup, GpuGroupArgs
+from .kubeflow import Kubeflow, KubeflowArgs
+from .network import Network, NetworkArgs
+from .node_agents import NodeAgents, NodeAgentsArgs
+from .passwords import Passwords, PasswordsArgs
+
+
+@dataclass(frozen=True)
+class GpuFleetArgs:
+    """Paths in `config` are relative to `base`.
+
+    `secret_keys` names the stack keys that hold a secret, such as `gpufleet:groups`.
+    """
+
+    config: StackConfig
+    base: Path = field(default_factory=Path.cwd)
+    secret_keys: frozenset[str] = frozenset()
+
+    @classmethod
+    def from_stack_config(cls) -> "GpuFleetArgs":
+        settings = engine.settings()
+        with engine.plain_errors():
+            fleet, _ = load(settings, pulumi.get_stack())
+        return cls(fleet.stack, settings.base, settings.secret_keys)
+
+
+class GpuFleet(pulumi.ComponentResource):
+    cluster_name: pulumi.Output[str]
+    kubeconfig: pulumi.Output[str]
+    groups: pulumi.Output[dict[str, object]]
+    kubeflow_passwords: pulumi.Output[dict[str, str]]
+
+    def __init__(self, name: str, args: GpuFleetArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gpufleet:index:GpuFleet", name, None, opts)
+        kubeflow = args.config.kubeflow
+        # Whatever can stop the run comes before the first resource.
+        with engine.plain_errors():
+            fleet, findings = examine(args.config, args.base, f"{pulumi.get_project()}/{pulumi.get_stack()}")
+            engine.report(findings, args.secret_keys)
+            account, findings = survey(fleet, self)
+            engine.report(findings, args.secret_keys)
+            releases, findings = kubeflow_releases(kubeflow, args.base) if kubeflow else ([], [])
+            engine.report(findings, args.secret_keys)
+
+        def child(*keys: str) -> pulumi.ResourceOptions:
+            """Options for a part that is made from these stack keys."""
+            secret = args.secret_keys.intersection(f"gpufleet:{key}" for key in keys)
+            return pulumi.ResourceOptions(parent=self, transformations=[engine.conceal_inputs] if secret else None)
+
+        network = Network(name, NetworkArgs(fleet, account), child())
+        cluster = Cluster(name, ClusterArgs(fleet, account, network), child("cluster"))
+        for node in fleet.nodes:
+            group_args = GpuGroupArgs(fleet, account, node, network, cluster)
+            GpuGroup(f"{name}-{node.group}", group_args, child("cluster", "groups"))
+        DevicePlugin(name, DevicePluginArgs(cluster.target), child())
+        NodeAgents(name, NodeAgentsArgs(fleet, cluster.target), child())
+        autoscaler = Autoscaler(f"{name}-autoscaler", AutoscalerArgs(fleet, account, cluster), child("cluster"))
+        # Made with or without Kubeflow, since its volumes outlive it.
+        databases = Passwords(f"{name}-databases", PasswordsArgs([c.name for c in DATABASE_CREDENTIALS]), child())
+        passwords = {}
+        if kubeflow:
+            kubeflow_args = KubeflowArgs(releases, kubeflow.users, databases, cluster.target, [cluster, autoscaler])
+            passwords = Kubeflow(f"{name}-kubeflow", kubeflow_args, child()).passwords
+
+        groups = {node.group: _describe(fleet, node) for node in fleet.nodes}
+        wrap = pulumi.Output.secret if "gpufleet:groups" in args.secret_keys else pulumi.Output.from_input
+        self.cluster_name = cluster.eks.name
+        self.kubeconfig = cluster.kubeconfig
+        self.groups = wrap(groups)
+        self.kubeflow_passwords = pulumi.Output.secret(passwords)
+        self.register_outputs({"clusterName": self.cluster_name})
+
+
+def _describe(fleet: Fleet, node: NodeModel) -> object:
+    return {
+        "autoScalingGroups": [share.name for share in node.shares],
+        "instanceTypes": [t.name for t in node.types],
+        "gpus": node.gpus,
+        "labels": dict(node.labels),
+        "taints": [str(taint) for taint in node.taints],
+        "largestPod": fleet.largest_pod(node).quantities(),
+    }

@@ -1,0 +1,103 @@
+"""The VPC: private node subnets behind one NAT gateway."""
+
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from gpufleet.live.account import Account
+from gpufleet.model import network
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.tags import stack_tags
+
+
+@dataclass(frozen=True)
+class NetworkArgs:
+    fleet: Fleet
+    account: Account
+
+
+class Network(pulumi.ComponentResource):
+    node_subnet_ids: dict[str, pulumi.Output[str]]
+    control_plane_subnet_ids: list[pulumi.Output[str]]
+
+    def __init__(self, name: str, args: NetworkArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gpufleet:index:Network", name, None, opts)
+        self._prefix, self._fleet = name, args.fleet
+        self._child = pulumi.ResourceOptions(parent=self)
+        cidr = args.fleet.stack.network.cidr
+        self._vpc = aws.ec2.Vpc(
+            name,
+            cidr_block=cidr,
+            enable_dns_hostnames=True,
+            enable_dns_support=True,
+            tags=self._tags("vpc"),
+            opts=self._child,
+        )
+        # Fixed at creation: moving one would mean changing the cluster.
+        fixed = self._child.merge(pulumi.ResourceOptions(ignore_changes=["availabilityZone"]))
+        ranges = zip(args.account.control_plane_zones, network.control_plane_subnets(cidr), strict=True)
+        self.control_plane_subnet_ids = [
+            self._subnet(f"control-plane-{number}", zone, block, fixed).id
+            for number, (zone, block) in enumerate(ranges, 1)
+        ]
+        nat = self._nat_gateway(network.public_subnet(cidr))
+        table, route = self._route_table("private", nat_gateway_id=nat.id)
+        self.node_subnet_ids = {}
+        for zone in args.fleet.zones:
+            subnet = self._subnet(f"nodes-{zone}", zone, network.node_subnet(cidr, zone), self._child)
+            # The id comes through the association, so whatever uses it waits for a way out.
+            self.node_subnet_ids[zone] = self._associate(f"nodes-{zone}", subnet, table, route)
+        self.register_outputs({"vpcId": self._vpc.id})
+
+    def _tags(self, part: str) -> dict[str, str]:
+        return {"Name": f"{self._fleet.stack.cluster.name}-{part}", **stack_tags(self._fleet)}
+
+    def _subnet(self, part: str, zone: str, block: str, opts: pulumi.ResourceOptions) -> aws.ec2.Subnet:
+        return aws.ec2.Subnet(
+            f"{self._prefix}-{part}",
+            vpc_id=self._vpc.id,
+            availability_zone=zone,
+            cidr_block=block,
+            tags=self._tags(part),
+            opts=opts,
+        )
+
+    def _route_table(
+        self,
+        part: str,
+        gateway_id: pulumi.Output[str] | None = None,
+        nat_gateway_id: pulumi.Output[str] | None = None,
+    ) -> tuple[aws.ec2.RouteTable, aws.ec2.Route]:
+        name = f"{self._prefix}-{part}"
+        table = aws.ec2.RouteTable(name, vpc_id=self._vpc.id, tags=self._tags(part), opts=self._child)
+        route = aws.ec2.Route(
+            name,
+            route_table_id=table.id,
+            destination_cidr_block="0.0.0.0/0",
+            gateway_id=gateway_id,
+            nat_gateway_id=nat_gateway_id,
+            opts=self._child,
+        )
+        return table, route
+
+    def _associate(
+        self, part: str, subnet: aws.ec2.Subnet, table: aws.ec2.RouteTable, route: aws.ec2.Route
+    ) -> pulumi.Output[str]:
+        association = aws.ec2.RouteTableAssociation(
+            f"{self._prefix}-{part}",
+            subnet_id=subnet.id,
+            route_table_id=table.id,
+            opts=self._child.merge(pulumi.ResourceOptions(depends_on=[route])),
+        )
+        return pulumi.Output.all(subnet.id, association.id).apply(lambda ids: str(ids[0]))
+
+    def _nat_gateway(self, block: str) -> aws.ec2.NatGateway:
+        name = self._prefix
+        gateway = aws.ec2.InternetGateway(name, vpc_id=self._vpc.id, tags=self._tags("internet"), opts=self._child)
+        subnet = self._subnet("public", self._fleet.stack.cluster.zone, block, self._child)
+        subnet_id = self._associate("public", subnet, *self._route_table("public", gateway_id=gateway.id))
+        address = aws.ec2.Eip(name, domain="vpc", tags=self._tags("nat"), opts=self._child)
+        return aws.ec2.NatGateway(
+            name, subnet_id=subnet_id, allocation_id=address.allocation_id, tags=self._tags("nat"), opts=self._child
+        )

@@ -1,0 +1,28 @@
+"""Random values that stay the same from run to run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_random as random
+
+
+@dataclass(frozen=True)
+class PasswordsArgs:
+    names: Sequence[str]
+
+
+class Passwords(pulumi.ComponentResource):
+    by_name: dict[str, random.RandomPassword]
+
+    def __init__(self, name: str, args: PasswordsArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gpufleet:index:Passwords", name, None, opts)
+        # Letters and digits only, since upstream puts these unquoted into shell commands. 32 is a
+        # length that oauth2-proxy takes for its cookie secret.
+        self.by_name = {
+            key: random.RandomPassword(
+                f"{name}-{key}", length=32, special=False, opts=pulumi.ResourceOptions(parent=self)
+            )
+            for key in args.names
+        }
+        self.register_outputs({})

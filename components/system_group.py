@@ -1,0 +1,74 @@
+"""The untainted nodes, as one managed group in the home zone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from gpufleet.live.account import Account
+from gpufleet.manifests.autoscaler import SYSTEM_GROUP_PREFIX
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.tags import stack_tags
+
+from . import _iam, _launch
+
+DISK_GIB = 80
+AMI_TYPES = {"x86_64": "AL2023_x86_64_STANDARD", "arm64": "AL2023_ARM_64_STANDARD"}
+
+
+@dataclass(frozen=True)
+class SystemGroupArgs:
+    fleet: Fleet
+    account: Account
+    cluster: aws.eks.Cluster
+    subnet_id: pulumi.Input[str]
+    after: Sequence[pulumi.Resource]
+
+
+class SystemGroup(pulumi.ComponentResource):
+    group: aws.eks.NodeGroup
+
+    def __init__(self, name: str, args: SystemGroupArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("gpufleet:index:SystemGroup", name, None, opts)
+        fleet, system, live = args.fleet, args.fleet.system, args.account.system_sizes
+        role = _iam.make_role(name, "system", _iam.NODES, fleet, args.account, self, _iam.NODE_POLICIES)
+        template = aws.ec2.LaunchTemplate(
+            name,
+            name_prefix=_iam.name_prefix(fleet, "system"),
+            # Set here and not on the group, so that a new type rolls the nodes and keeps the group.
+            instance_type=system.instance_type.name,
+            block_device_mappings=_launch.root_disk("/dev/xvda", DISK_GIB, "gp3"),
+            metadata_options=_launch.METADATA_OPTIONS,
+            tag_specifications=_launch.tag_everything(
+                {"Name": f"{fleet.stack.cluster.name}-system", **stack_tags(fleet)}
+            ),
+            tags=stack_tags(fleet),
+            opts=pulumi.ResourceOptions(parent=self),
+        )
+        # EKS needs a desired size within the bounds whenever they change. The one in the state may be
+        # stale, so send the live one then, and ignore it at all other times.
+        desired = min(max(live.desired_size if live else 0, system.min_size), system.max_size)
+        same_bounds = live is not None and (live.min_size, live.max_size) == (system.min_size, system.max_size)
+        self.group = aws.eks.NodeGroup(
+            name,
+            cluster_name=args.cluster.name,
+            node_group_name_prefix=SYSTEM_GROUP_PREFIX,
+            version=args.cluster.version,
+            ami_type=AMI_TYPES[system.instance_type.architecture],
+            node_role_arn=role.role.arn,
+            subnet_ids=[args.subnet_id],
+            launch_template=aws.eks.NodeGroupLaunchTemplateArgs(
+                id=template.id, version=_launch.latest_version(template)
+            ),
+            scaling_config=aws.eks.NodeGroupScalingConfigArgs(
+                min_size=system.min_size, max_size=system.max_size, desired_size=desired
+            ),
+            tags=stack_tags(fleet),
+            opts=pulumi.ResourceOptions(
+                parent=self,
+                depends_on=[*args.after, *role.attachments],
+                ignore_changes=["scalingConfig.desiredSize"] if same_bounds else None,
+            ),
+        )
+        self.register_outputs({})

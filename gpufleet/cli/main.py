@@ -1,0 +1,64 @@
+"""The entry point, and the offline commands."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpufleet.catalogue.instances import PRICES_DATED
+from gpufleet.cli import sandbox
+from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_name
+from gpufleet.config.settings import read_stack_file
+from gpufleet.kubeflow.releases import kubeflow_releases
+from gpufleet.load import load
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.node import NodeModel
+from gpufleet.problems import UserError
+from gpufleet.render import rendered_files, write_files
+
+app = typer.Typer(
+    help="GPU nodes on EKS that cost nothing while idle. `pulumi up` deploys; this says what it will deploy.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+@app.command()
+def render(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")],
+    stack: StackOption = None,
+    file: FileOption = None,
+) -> None:
+    """Write each group's boot data and tags, and every Kubernetes object. Needs no credentials."""
+    path = stack_file(stack, file)
+    fleet, warnings = load(read_stack_file(path), stack_name(path))
+    kubeflow = fleet.stack.kubeflow
+    releases, source_warnings = kubeflow_releases(kubeflow, fleet.base) if kubeflow else ([], [])
+    for warning in (*warnings, *source_warnings):
+        print(f"warning: {warning}", file=sys.stderr)
+    files = rendered_files(fleet, releases)
+    write_files(files, directory)
+    for node in fleet.nodes:
+        print(_summary(fleet, node))
+    print(f"Wrote {len(files)} files to {directory}")
+
+
+def _summary(fleet: Fleet, node: NodeModel) -> str:
+    types = "".join(
+        f"\n  {t.name}: {t.gpus} x {t.gpu.name} ({t.gpu.generation}, {t.gpu_memory_mib} MiB), "
+        + ("price unknown" if t.hourly is None else f"${t.hourly:.2f}/h")
+        for t in node.types
+    )
+    sizes = f"{node.config.min_size} to {node.config.max_size} nodes"
+    return f"{node.group}: {sizes} (us-east-1 prices of {PRICES_DATED}){types}\n  largest pod: {fleet.largest_pod(node)}"
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

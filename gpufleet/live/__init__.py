@@ -1,0 +1,1 @@
+"""What reads Pulumi's engine or AWS."""

@@ -1,0 +1,181 @@
+"""Asks AWS, before anything is made, whether the stack can work in this account."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from gpufleet import pins
+from gpufleet.catalogue.instances import SUCCESSORS
+from gpufleet.model.fleet import Fleet
+from gpufleet.model.node import NodeModel
+from gpufleet.problems import Finding, UserError
+
+# EKS takes no control-plane subnet in these zones.
+REFUSED_ZONE_IDS = ("use1-az3", "usw1-az2", "cac1-az3")
+ADDONS = (*pins.ADDON_REQUESTS, "coredns")
+
+
+@dataclass(frozen=True)
+class MachineImage:
+    id: str
+    root_device: str
+
+
+@dataclass(frozen=True)
+class LiveSizes:
+    min_size: int
+    max_size: int
+    desired_size: int
+
+
+@dataclass(frozen=True)
+class Account:
+    """`launch_types` is keyed by Auto Scaling group, and `images` by GPU group."""
+
+    partition: str
+    control_plane_zones: tuple[str, ...]
+    addon_versions: Mapping[str, str]
+    images: Mapping[str, MachineImage]
+    launch_types: Mapping[str, tuple[str, ...]]
+    system_sizes: LiveSizes | None
+
+
+def survey(fleet: Fleet, parent: pulumi.Resource) -> tuple[Account, list[Finding]]:
+    surveyor = _Surveyor(fleet, pulumi.InvokeOptions(parent=parent))
+    with _asking("who is calling. Check your AWS credentials"):
+        caller = aws.get_caller_identity(opts=surveyor.opts).arn
+    surveyor.check_caller(caller)
+    with _asking("about zones, instance types, add-ons and existing groups"):
+        account = Account(
+            partition=caller.split(":")[1],
+            control_plane_zones=surveyor.control_plane_zones(),
+            addon_versions=surveyor.addon_versions(),
+            images={node.group: surveyor.image(node) for node in fleet.nodes},
+            launch_types=surveyor.launch_types(),
+            system_sizes=surveyor.system_sizes(),
+        )
+    return account, surveyor.findings
+
+
+@contextmanager
+def _asking(question: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a failed look-up raises nothing more exact
+        raise UserError(f"could not ask AWS {question}: {error}") from None
+
+
+def principal(arn: str) -> tuple[str, str, str]:
+    """(account, role or user, name). A session's ARN lacks its role's path, and names are unique without it."""
+    account, resource = arn.split(":", 5)[4:]
+    kind, *rest = resource.split("/")
+    if kind == "assumed-role":
+        return account, "role", rest[0].lower()
+    return account, kind, "".join(rest[-1:]).lower()
+
+
+class _Surveyor:
+    def __init__(self, fleet: Fleet, opts: pulumi.InvokeOptions) -> None:
+        self.fleet = fleet
+        self.cluster = fleet.stack.cluster
+        self.opts = opts
+        self.findings: list[Finding] = []
+
+    def check_caller(self, caller: str) -> None:
+        if principal(caller) in map(principal, (*self.cluster.admins, *self.cluster.viewers)):
+            return
+        try:
+            role = aws.iam.get_session_context(caller, opts=self.opts).issuer_arn
+        except Exception:  # without iam:GetRole, the role's path stays unknown
+            role = re.sub(r":sts:(:\d+):assumed-role/([^/]+)/.*", r":iam:\1:role/\2", caller)
+        message = f"you are no admin or viewer, so the cluster would lock you out. Add {role}, or use a listed role."
+        self.findings.append(Finding("gpufleet:cluster.admins", message))
+
+    def control_plane_zones(self) -> tuple[str, ...]:
+        standard = aws.GetAvailabilityZonesFilterArgs(name="opt-in-status", values=["opt-in-not-required"])
+        zones = aws.get_availability_zones(filters=[standard], opts=self.opts)
+        usable = [name for name, id in zip(zones.names, zones.zone_ids, strict=True) if id not in REFUSED_ZONE_IDS]
+        return tuple(sorted(usable, key=lambda name: (name != self.cluster.zone, name))[:2])
+
+    def addon_versions(self) -> dict[str, str]:
+        """EKS's default for this Kubernetes version. Left unset, an add-on would not follow an upgrade."""
+        version = self.cluster.version
+        return {
+            name: aws.eks.get_addon_version(addon_name=name, kubernetes_version=version, opts=self.opts).version
+            for name in ADDONS
+        }
+
+    def image(self, node: NodeModel) -> MachineImage:
+        image = node.image
+        try:
+            if image.parameter:
+                return MachineImage(aws.ssm.get_parameter(name=image.parameter, opts=self.opts).value, "/dev/xvda")
+            by_id = aws.ec2.GetAmiFilterArgs(name="image-id", values=[image.ami])
+            found = aws.ec2.get_ami(filters=[by_id], include_deprecated=True, opts=self.opts)
+        except Exception as error:
+            problem = f"was not found for Kubernetes {image.kubernetes}. Use one that exists here. AWS said: {error}"
+        else:
+            if found.architecture == image.architecture:
+                return MachineImage(found.id, found.root_device_name)
+            problem = f"is for {found.architecture}. Use an {image.architecture} image."
+        self.findings.append(Finding(f"gpufleet:groups.{node.group}.ami", f'"{image.ami}" {problem}'))
+        return MachineImage("", "")
+
+    def launch_types(self) -> dict[str, tuple[str, ...]]:
+        system = self.fleet.system.instance_type.name
+        offered = self._offerings({system, *(t.name for node in self.fleet.nodes for t in node.types)})
+        if self.cluster.zone not in offered[system]:
+            message = f'"{system}" is not offered in {self.cluster.zone}. {_where(offered[system])}'
+            self.findings.append(Finding("gpufleet:cluster.system.instanceType", message))
+
+        ours = aws.autoscaling.GetAmiIdsFilterArgs(name="tag:gpufleet/stack", values=[self.fleet.id])
+        deployed = aws.autoscaling.get_ami_ids(filters=[ours], opts=self.opts).names
+        return {
+            share.name: self._types_in_zone(node, share.zone, offered, share.name in deployed)
+            for node in self.fleet.nodes
+            for share in node.shares
+        }
+
+    def _offerings(self, types: set[str]) -> dict[str, set[str]]:
+        by_type = aws.ec2.GetInstanceTypeOfferingsFilterArgs(name="instance-type", values=sorted(types))
+        found = aws.ec2.get_instance_type_offerings(filters=[by_type], location_type="availability-zone", opts=self.opts)
+        pairs = list(zip(found.instance_types or (), found.locations or (), strict=True))
+        return {name: {zone for offered, zone in pairs if offered == name} for name in types}
+
+    def _types_in_zone(
+        self, node: NodeModel, zone: str, offered: Mapping[str, set[str]], deployed: bool
+    ) -> tuple[str, ...]:
+        path = f"gpufleet:groups.{node.group}.instanceTypes"
+        listed = tuple(t.name for t in node.types)
+        usable = tuple(name for name in listed if zone in offered[name])
+        lacking = f"{zone} does not offer {', '.join(name for name in listed if name not in usable)}"
+        if not usable:
+            successors = [s for name in listed for s in SUCCESSORS.get(name, ())]
+            message = f"{lacking}, so no node could start there. {_where(set().union(*map(offered.__getitem__, listed)))}"
+            message += f" Successors: {', '.join(successors)}." if successors else ""
+            # An error would block every other edit of a stack whose type AWS has withdrawn.
+            self.findings.append(Finding(path, message, "warning" if deployed else "error"))
+        elif usable != listed:
+            self.findings.append(Finding(path, f"{lacking}, so it is left out there.", "warning"))
+        return usable or listed
+
+    def system_sizes(self) -> LiveSizes | None:
+        name = self.cluster.name
+        if name not in (aws.eks.get_clusters(opts=self.opts).names or ()):
+            return None
+        for group_name in aws.eks.get_node_groups(cluster_name=name, opts=self.opts).names or ():
+            group = aws.eks.get_node_group(cluster_name=name, node_group_name=group_name, opts=self.opts)
+            if (group.tags or {}).get("gpufleet/stack") == self.fleet.id:
+                sizes = group.scaling_configs[0]
+                return LiveSizes(int(sizes.min_size), int(sizes.max_size), int(sizes.desired_size))
+        return None
+
+
+def _where(zones: set[str]) -> str:
+    if not zones:
+        return "No zone of this region offers it: use another type or region."
+    return f"Use another type, or a zone that offers it: {', '.join(sorted(zones))}."

@@ -1,0 +1,55 @@
+"""Reads the stack's settings from the Pulumi engine, and reports through it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pulumi
+from pulumi.runtime import config
+
+from gpufleet.config.settings import Settings
+from gpufleet.load import conceal
+from gpufleet.problems import Finding, UserError, raise_errors
+
+# Names, sizes and zones are left out: they become ids, which Pulumi cannot encrypt.
+FREE_TEXT_INPUTS = frozenset(
+    {
+        "permissions_boundary",
+        "policy_arn",
+        "principal_arn",
+        "tag_specifications",
+        "tags",
+        "user_data",
+        "vpc_config",
+    }
+)
+
+
+def settings() -> Settings:
+    # pulumi.Config reads only the keys that it is asked for, so it would never show a misspelt one.
+    values = {**config.get_config_env(), **config.CONFIG.get()}
+    secret_keys = frozenset(key for key in values if config.is_config_secret(key))
+    return Settings(values, Path.cwd(), pulumi.get_project(), secret_keys)
+
+
+def report(findings: Iterable[Finding], secret_keys: frozenset[str]) -> None:
+    for warning in raise_errors(conceal(finding, secret_keys) for finding in findings):
+        pulumi.log.warn(str(warning))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Pulumi prints a RunError as its message alone, and anything else with a traceback."""
+    try:
+        yield
+    except UserError as error:
+        raise pulumi.RunError(str(error)) from None
+
+
+def conceal_inputs(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
+    """Keeps the inputs that carry a user's own text out of previews, and encrypted in the state."""
+    props = args.props if isinstance(args.props, dict) else vars(args.props)
+    for key in FREE_TEXT_INPUTS.intersection(props):
+        if props[key] is not None:
+            props[key] = pulumi.Output.secret(props[key])
+    return pulumi.ResourceTransformationResult(args.props, args.opts)

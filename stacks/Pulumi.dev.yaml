@@ -1,0 +1,10 @@
+# One small GPU, and no Kubeflow. Put your own role in `admins`.
+config:
+  aws:region: us-east-1
+  gpufleet:cluster:
+    name: lab-dev
+    version: "1.36"
+    zone: us-east-1a
+    admins: ["arn:aws:iam::123456789012:role/platform"]
+  gpufleet:groups:
+    small: {instanceTypes: g6.xlarge, maxSize: 1, ami: v20260714}
