@@ -20,7 +20,9 @@ class Target:
     provider: k8s.Provider
     cluster: pulumi.Resource
 
-    def options(self, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()) -> pulumi.ResourceOptions:
+    def options(
+        self, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()
+    ) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(
             parent=parent, provider=self.provider, deleted_with=self.cluster, depends_on=list(after)
         )

@@ -123,7 +123,9 @@ class Cluster(pulumi.ComponentResource):
         if addon in ADDON_IDENTITIES:
             account, policy = ADDON_IDENTITIES[addon]
             role = self._role(addon, _iam.PODS, policy)
-            identities = [aws.eks.AddonPodIdentityAssociationArgs(role_arn=role.role.arn, service_account=account)]
+            identities = [
+                aws.eks.AddonPodIdentityAssociationArgs(role_arn=role.role.arn, service_account=account)
+            ]
             after = [*after, *role.attachments]
         return aws.eks.Addon(
             f"{self._prefix}-{addon}",
@@ -145,9 +147,21 @@ class Cluster(pulumi.ComponentResource):
         login = {
             "apiVersion": "client.authentication.k8s.io/v1beta1",
             "command": "aws",
-            "args": ["eks", "get-token", "--cluster-name", name, "--region", stack.region, "--output", "json"],
+            "args": [
+                "eks",
+                "get-token",
+                "--cluster-name",
+                name,
+                "--region",
+                stack.region,
+                "--output",
+                "json",
+            ],
         }
-        server = {"server": self.eks.endpoint, "certificate-authority-data": self.eks.certificate_authority.data}
+        server = {
+            "server": self.eks.endpoint,
+            "certificate-authority-data": self.eks.certificate_authority.data,
+        }
         return pulumi.Output.json_dumps(
             {
                 "apiVersion": "v1",

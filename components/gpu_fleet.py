@@ -64,7 +64,9 @@ class GpuFleet(pulumi.ComponentResource):
         def child(*keys: str) -> pulumi.ResourceOptions:
             """Options for a part that is made from these stack keys."""
             secret = args.secret_keys.intersection(f"gpufleet:{key}" for key in keys)
-            return pulumi.ResourceOptions(parent=self, transformations=[engine.conceal_inputs] if secret else None)
+            return pulumi.ResourceOptions(
+                parent=self, transformations=[engine.conceal_inputs] if secret else None
+            )
 
         network = Network(name, NetworkArgs(fleet, account), child())
         cluster = Cluster(name, ClusterArgs(fleet, account, network), child("cluster"))
@@ -73,12 +75,18 @@ class GpuFleet(pulumi.ComponentResource):
             GpuGroup(f"{name}-{node.group}", group_args, child("cluster", "groups"))
         DevicePlugin(name, DevicePluginArgs(cluster.target), child())
         NodeAgents(name, NodeAgentsArgs(fleet, cluster.target), child())
-        autoscaler = Autoscaler(f"{name}-autoscaler", AutoscalerArgs(fleet, account, cluster), child("cluster"))
+        autoscaler = Autoscaler(
+            f"{name}-autoscaler", AutoscalerArgs(fleet, account, cluster), child("cluster")
+        )
         # Made with or without Kubeflow, since its volumes outlive it.
-        databases = Passwords(f"{name}-databases", PasswordsArgs([c.name for c in DATABASE_CREDENTIALS]), child())
+        databases = Passwords(
+            f"{name}-databases", PasswordsArgs([c.name for c in DATABASE_CREDENTIALS]), child()
+        )
         passwords = {}
         if kubeflow:
-            kubeflow_args = KubeflowArgs(releases, kubeflow.users, databases, cluster.target, [cluster, autoscaler])
+            kubeflow_args = KubeflowArgs(
+                releases, kubeflow.users, databases, cluster.target, [cluster, autoscaler]
+            )
             passwords = Kubeflow(f"{name}-kubeflow", kubeflow_args, child()).passwords
 
         groups = {node.group: _describe(fleet, node) for node in fleet.nodes}

@@ -58,7 +58,10 @@ class GpuGroup(pulumi.ComponentResource):
         fleet, node, eks = self._args.fleet, self._args.node, self._args.cluster.eks
         image = self._args.account.images[node.group]
         details = pulumi.Output.all(
-            eks.name, eks.endpoint, eks.certificate_authority.data, eks.kubernetes_network_config.service_ipv4_cidr
+            eks.name,
+            eks.endpoint,
+            eks.certificate_authority.data,
+            eks.kubernetes_network_config.service_ipv4_cidr,
         )
         return aws.ec2.LaunchTemplate(
             self._prefix,
@@ -69,7 +72,9 @@ class GpuGroup(pulumi.ComponentResource):
             ),
             iam_instance_profile=aws.ec2.LaunchTemplateIamInstanceProfileArgs(arn=profile.arn),
             vpc_security_group_ids=[eks.vpc_config.cluster_security_group_id.apply(str)],
-            block_device_mappings=_launch.root_disk(image.root_device, node.config.disk_size, node.config.disk_type),
+            block_device_mappings=_launch.root_disk(
+                image.root_device, node.config.disk_size, node.config.disk_type
+            ),
             metadata_options=_launch.METADATA_OPTIONS,
             tag_specifications=_launch.tag_everything(instance_tags(fleet, node)),
             tags=stack_tags(fleet),

@@ -94,10 +94,16 @@ class Network(pulumi.ComponentResource):
 
     def _nat_gateway(self, block: str) -> aws.ec2.NatGateway:
         name = self._prefix
-        gateway = aws.ec2.InternetGateway(name, vpc_id=self._vpc.id, tags=self._tags("internet"), opts=self._child)
+        gateway = aws.ec2.InternetGateway(
+            name, vpc_id=self._vpc.id, tags=self._tags("internet"), opts=self._child
+        )
         subnet = self._subnet("public", self._fleet.stack.cluster.zone, block, self._child)
         subnet_id = self._associate("public", subnet, *self._route_table("public", gateway_id=gateway.id))
         address = aws.ec2.Eip(name, domain="vpc", tags=self._tags("nat"), opts=self._child)
         return aws.ec2.NatGateway(
-            name, subnet_id=subnet_id, allocation_id=address.allocation_id, tags=self._tags("nat"), opts=self._child
+            name,
+            subnet_id=subnet_id,
+            allocation_id=address.allocation_id,
+            tags=self._tags("nat"),
+            opts=self._child,
         )

@@ -49,7 +49,10 @@ class SystemGroup(pulumi.ComponentResource):
         # EKS needs a desired size within the bounds whenever they change. The one in the state may be
         # stale, so send the live one then, and ignore it at all other times.
         desired = min(max(live.desired_size if live else 0, system.min_size), system.max_size)
-        same_bounds = live is not None and (live.min_size, live.max_size) == (system.min_size, system.max_size)
+        same_bounds = live is not None and (live.min_size, live.max_size) == (
+            system.min_size,
+            system.max_size,
+        )
         self.group = aws.eks.NodeGroup(
             name,
             cluster_name=args.cluster.name,

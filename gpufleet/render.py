@@ -44,10 +44,14 @@ def write_files(files: Mapping[str, str], directory: Path) -> None:
                 path = Path(scratch, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, encoding="utf-8")
-            (directory / MARKER).write_text(f"`gpufleet render` replaces these folders: {', '.join(FOLDERS)}\n")
+            (directory / MARKER).write_text(
+                f"`gpufleet render` replaces these folders: {', '.join(FOLDERS)}\n"
+            )
             for folder in taken:
                 folder.rename(Path(scratch, f"old-{folder.name}"))
             for name in {name.partition("/")[0] for name in files}:
                 Path(scratch, name).rename(directory / name)
     except OSError as error:
-        raise UserError(f"cannot write to {directory}: {error.strerror}. Render into another folder.") from None
+        raise UserError(
+            f"cannot write to {directory}: {error.strerror}. Render into another folder."
+        ) from None

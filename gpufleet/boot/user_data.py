@@ -31,7 +31,9 @@ def user_data(node: NodeModel, cluster: ClusterDetails) -> str:
         'text/x-shellscript; charset="us-ascii"': shipped("setup.sh") + "".join(map(write, boot_files(node))),
     }
     body = "".join(f"--{BOUNDARY}\nContent-Type: {kind}\n\n{text}\n" for kind, text in parts.items())
-    return f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{BOUNDARY}"\n\n{body}--{BOUNDARY}--\n'
+    return (
+        f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{BOUNDARY}"\n\n{body}--{BOUNDARY}--\n'
+    )
 
 
 def size_on_aws(node: NodeModel, cluster_name: str) -> int:

@@ -23,7 +23,9 @@ def check_cluster(fleet: Fleet) -> Iterator[Finding]:
     yield from outside_region(f"{CLUSTER}.zone", fleet.stack.cluster.zone, fleet.stack.region)
     counts = Counter(object_id(o) for objects in manifests(fleet).values() for o in objects)
     for name in sorted(name for name, count in counts.items() if count > 1):
-        yield Finding("gpufleet:nodeAgents", f"{name} is defined twice, or by gpufleet too. Remove or rename it.")
+        yield Finding(
+            "gpufleet:nodeAgents", f"{name} is defined twice, or by gpufleet too. Remove or rename it."
+        )
 
 
 def outside_region(path: str, zone: str, region: str) -> Iterator[Finding]:
@@ -52,7 +54,9 @@ def _versions(stack: StackConfig) -> Iterator[Finding]:
         yield Finding(f"{CLUSTER}.version", message, "warning")
     if stack.kubeflow and version not in pins.KUBEFLOW_KUBERNETES:
         supported = ", ".join(pins.KUBEFLOW_KUBERNETES)
-        message = f'"{version}" is not supported by Kubeflow {stack.kubeflow.version}. Use one of: {supported}.'
+        message = (
+            f'"{version}" is not supported by Kubeflow {stack.kubeflow.version}. Use one of: {supported}.'
+        )
         yield Finding(f"{CLUSTER}.version", message)
 
 
@@ -69,7 +73,9 @@ def _system_nodes(fleet: Fleet) -> Iterator[Finding]:
     if kind.architecture != "x86_64":
         message = f'"{kind.name}" is arm64, which some Kubeflow images lack. Use a type like m6i.xlarge.'
         yield Finding(f"{path}.instanceType", message)
-    needed = max(KUBEFLOW_VCPUS / kind.vcpus, KUBEFLOW_GIB * 1024 / kind.memory_mib, KUBEFLOW_PODS / kind.max_pods)
+    needed = max(
+        KUBEFLOW_VCPUS / kind.vcpus, KUBEFLOW_GIB * 1024 / kind.memory_mib, KUBEFLOW_PODS / kind.max_pods
+    )
     if system.max_size < needed:
         message = (
             f"{system.max_size} x {kind.name} cannot hold Kubeflow, which needs {KUBEFLOW_VCPUS} vCPUs, "
@@ -83,7 +89,9 @@ def _users(stack: StackConfig) -> Iterator[Finding]:
         return
     path = "gpufleet:kubeflow.users"
     if not stack.kubeflow.users:
-        yield Finding(path, "is empty, so nobody can log in. List email addresses.", "warning", (f"{path}[0]",))
+        yield Finding(
+            path, "is empty, so nobody can log in. List email addresses.", "warning", (f"{path}[0]",)
+        )
     owners: dict[str, str] = {}
     for email in stack.kubeflow.users:
         namespace = user_namespace(email)

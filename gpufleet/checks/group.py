@@ -16,15 +16,21 @@ def check_group(name: str, group: GroupConfig, stack: StackConfig) -> Iterator[F
         yield Finding(f"{path}.minSize", message, reads=(f"{path}.maxSize",))
     zones = group.zones or ()
     if 0 < group.max_size < len(zones):
-        message = f"{group.max_size} leaves some of the {len(zones)} zones no node. Use 0, or {len(zones)} or more."
+        message = (
+            f"{group.max_size} leaves some of the {len(zones)} zones no node. Use 0, or {len(zones)} or more."
+        )
         yield Finding(f"{path}.maxSize", message)
     for zone in zones:
         yield from outside_region(f"{path}.zones", zone, stack.region)
     if zones and stack.cluster.zone not in zones:
-        message = f"leaves out {stack.cluster.zone}, where volumes live. A pod with a volume cannot use this group."
+        message = (
+            f"leaves out {stack.cluster.zone}, where volumes live. A pod with a volume cannot use this group."
+        )
         yield Finding(f"{path}.zones", message, "warning", reads=("gpufleet:cluster.zone",))
     for key in _repeated(Taint.parse(taint).key for taint in group.taints):
-        yield Finding(f"{path}.taints", f'"{key}" is used twice, and the autoscaler reads one taint a key. Keep one.')
+        yield Finding(
+            f"{path}.taints", f'"{key}" is used twice, and the autoscaler reads one taint a key. Keep one.'
+        )
     for hook in _repeated(hook.name for hook in group.hooks):
         yield Finding(f"{path}.hooks", f'"{hook}" names two hooks. Rename one.')
     if group.ami == "latest":

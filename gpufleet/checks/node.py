@@ -47,7 +47,9 @@ def _types(node: NodeModel, path: str) -> Iterator[Finding]:
     first = node.types[0]
     for other in node.types[1:]:
         if (other.gpus, other.architecture) != (first.gpus, first.architecture):
-            shapes = " but ".join(f'"{t.name}" has {t.gpus} GPU(s) on {t.architecture}' for t in (first, other))
+            shapes = " but ".join(
+                f'"{t.name}" has {t.gpus} GPU(s) on {t.architecture}' for t in (first, other)
+            )
             yield Finding(path, f"{shapes}. One group's types must agree, so make two groups.")
     for retired in (t.name for t in node.types if t.retired):
         message = f'AWS has retired "{retired}". Its successors: {", ".join(SUCCESSORS[retired])}.'
@@ -65,14 +67,20 @@ def _driver(node: NodeModel, path: str) -> Iterator[Finding]:
     if driver.newest and driver.oldest > driver.newest:
         yield Finding(f"{path}.instanceTypes", f"{needs_newer}, but {needs_older}. Make two groups.")
     elif not driver.install:
-        if driver.oldest > pins.IMAGE_DRIVER and node.image.is_release and node.image.ami < pins.NEWER_DRIVER_RELEASE:
+        if (
+            driver.oldest > pins.IMAGE_DRIVER
+            and node.image.is_release
+            and node.image.ami < pins.NEWER_DRIVER_RELEASE
+        ):
             message = (
                 f'"{node.image.ami}" has driver {pins.IMAGE_DRIVER}, but {needs_newer}. '
                 f"Use {pins.NEWER_DRIVER_RELEASE} or later."
             )
             yield Finding(f"{path}.ami", message, reads=(install,))
     elif fractional := [t.name for t in node.types if t.fractional]:
-        yield Finding(install, f"{fractional[0]} needs the GRID driver, which only the image has. Remove driver.")
+        yield Finding(
+            install, f"{fractional[0]} needs the GRID driver, which only the image has. Remove driver."
+        )
     elif driver.install < driver.oldest:
         yield Finding(install, f'"{driver.install}" is too old: {needs_newer}. Use "{driver.oldest}".')
     elif driver.newest and driver.install > driver.newest:

@@ -8,7 +8,9 @@ import typer
 from gpufleet.config.settings import find_project, read_mapping
 from gpufleet.problems import UserError, did_you_mean
 
-StackOption = Annotated[str | None, typer.Option("--stack", "-s", help="A stack of the project in this folder.")]
+StackOption = Annotated[
+    str | None, typer.Option("--stack", "-s", help="A stack of the project in this folder.")
+]
 FileOption = Annotated[Path | None, typer.Option("--file", "-f", help="A stack file.")]
 
 
@@ -32,7 +34,9 @@ def stack_file(stack: str | None, file: Path | None) -> Path:
     known = {stack_name(path): path for path in sorted(folder.glob("Pulumi.*.yaml"))}
     if stack not in known:
         listed = ", ".join(known) or "none"
-        raise UserError(f"there is no Pulumi.{stack}.yaml in {folder}.{did_you_mean(stack, known)} Stacks: {listed}.")
+        raise UserError(
+            f"there is no Pulumi.{stack}.yaml in {folder}.{did_you_mean(stack, known)} Stacks: {listed}."
+        )
     return known[stack]
 
 

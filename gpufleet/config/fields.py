@@ -56,7 +56,9 @@ def one_of(choices: Collection[str]) -> BeforeValidator:
     def check(value: object) -> str:
         text = _text(value)
         if text not in choices:
-            raise ValueError(f"is not accepted. Use one of: {', '.join(choices)}.{did_you_mean(text, choices)}")
+            raise ValueError(
+                f"is not accepted. Use one of: {', '.join(choices)}.{did_you_mean(text, choices)}"
+            )
         return text
 
     return BeforeValidator(check)
@@ -68,7 +70,9 @@ def between(lowest: int, highest: int) -> BeforeValidator:
     def check(value: object) -> int:
         text = str(value).strip()
         if not re.fullmatch(r"[0-9]{1,12}", text) or not lowest <= int(text) <= highest:
-            raise ValueError(f"is not accepted. Write a whole number from {lowest} to {highest}, with no unit.")
+            raise ValueError(
+                f"is not accepted. Write a whole number from {lowest} to {highest}, with no unit."
+            )
         return int(text)
 
     return BeforeValidator(check)

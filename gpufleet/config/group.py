@@ -37,7 +37,9 @@ _TAG_RULE = "letters, digits, spaces and _.:/=+@-"
 TagKey = Annotated[
     Text, AfterValidator(_tag_key), matching(_TAG_TEXT + "{1,128}", f"a tag key. Use up to 128 {_TAG_RULE}")
 ]
-TagValue = Annotated[Text, matching(r"[^\x00-\x1f]{0,256}", "a tag value. Use one line of up to 256 characters")]
+TagValue = Annotated[
+    Text, matching(r"[^\x00-\x1f]{0,256}", "a tag value. Use one line of up to 256 characters")
+]
 LabelKey = Annotated[Text, AfterValidator(scheduling.label_key)]
 LabelValue = Annotated[Text, AfterValidator(scheduling.label_value)]
 Ami = Annotated[
@@ -50,7 +52,9 @@ Ami = Annotated[
 
 
 class DriverConfig(Model):
-    install: Annotated[Text, matching(r"\d{3}", 'a driver branch. Write its three digits, like "580"')] | None = None
+    install: (
+        Annotated[Text, matching(r"\d{3}", 'a driver branch. Write its three digits, like "580"')] | None
+    ) = None
 
 
 class GroupConfig(Model):

@@ -10,7 +10,9 @@ Phase = Literal["before-gpu", "gpu-ready", "joined"]
 PHASES: tuple[Phase, ...] = ("before-gpu", "gpu-ready", "joined")
 KINDS = ("run", "file", "unit", "container")
 
-Content = Annotated[Text, matching(r"(?s)\s*\S.*", "usable, since it is empty. Fill it in, or remove the hook")]
+Content = Annotated[
+    Text, matching(r"(?s)\s*\S.*", "usable, since it is empty. Fill it in, or remove the hook")
+]
 
 
 class ContainerConfig(Model):
@@ -41,7 +43,9 @@ class HookConfig(Model):
     def _is_runnable(self) -> Self:
         given = [kind for kind in KINDS if getattr(self, kind) is not None]
         if len(given) != 1:
-            raise ValueError(f"has {' and '.join(given) or 'nothing to run'}. Give one of: {', '.join(KINDS)}.")
+            raise ValueError(
+                f"has {' and '.join(given) or 'nothing to run'}. Give one of: {', '.join(KINDS)}."
+            )
         if self.when == "joined" and self.on_failure == "block":
             raise ValueError(
                 "cannot block, since a joined hook runs after the node has joined. "

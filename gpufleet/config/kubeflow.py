@@ -11,7 +11,9 @@ from gpufleet.config.fields import Many, Model, Text, matching, one_of
 Email = Annotated[
     Text,
     AfterValidator(str.lower),
-    matching(r"[\w.+'-]{1,64}@[a-z0-9][a-z0-9.-]{0,180}", "an email address. Write it like researcher@example.com"),
+    matching(
+        r"[\w.+'-]{1,64}@[a-z0-9][a-z0-9.-]{0,180}", "an email address. Write it like researcher@example.com"
+    ),
 ]
 
 

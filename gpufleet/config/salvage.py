@@ -92,7 +92,9 @@ def _take_out(values: dict[str, Any], errors: list[ErrorDetails]) -> set[str]:
             holder, reached = (values if len(location) == 1 else values[str(location[0])]), location
         doomed[reached] = holder
     # Later list items go first, so that the earlier ones keep their places.
-    for location in sorted(doomed, key=lambda place: place[-1] if isinstance(place[-1], int) else 0, reverse=True):
+    for location in sorted(
+        doomed, key=lambda place: place[-1] if isinstance(place[-1], int) else 0, reverse=True
+    ):
         holder, key = doomed[location], location[-1]
         if location in _STAND_INS:
             holder[key] = copy.deepcopy(_STAND_INS[location])

@@ -25,7 +25,9 @@ def _under(domain: str, *parents: str) -> bool:
 
 
 def _is_key(key: str) -> bool:
-    return len(key) <= MAX_KEY_LENGTH and bool(re.fullmatch(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}", key))
+    return len(key) <= MAX_KEY_LENGTH and bool(
+        re.fullmatch(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}", key)
+    )
 
 
 _KEY_RULE = f"Use up to {MAX_KEY_LENGTH} letters, digits and -_. like team or example.org/team."
@@ -68,7 +70,9 @@ class Taint:
             raise ValueError(f"has no effect. Write key=value:Effect, with one of: {', '.join(EFFECTS)}.")
         if effect not in EFFECTS:
             hint = did_you_mean(effect.replace("_", ""), EFFECTS)
-            raise ValueError(f"has an effect that kubelet does not know. Use one of: {', '.join(EFFECTS)}.{hint}")
+            raise ValueError(
+                f"has an effect that kubelet does not know. Use one of: {', '.join(EFFECTS)}.{hint}"
+            )
         if not _is_key(key):
             raise ValueError(f"has an invalid key. {_KEY_RULE}")
         if not re.fullmatch(f"({_NAME})?", value):

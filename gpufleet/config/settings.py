@@ -13,7 +13,9 @@ from gpufleet.yamlfile import read_documents, scalar_text
 
 NAMESPACE = "gpufleet"
 REGION_KEY = "aws:region"
-KEYS = tuple(field.alias for name, field in StackConfig.model_fields.items() if field.alias and name != "region")
+KEYS = tuple(
+    field.alias for name, field in StackConfig.model_fields.items() if field.alias and name != "region"
+)
 # Stands for an encrypted value offline. No rule but free text accepts it.
 SECURE = "<secure value>"
 
@@ -40,8 +42,12 @@ class Settings:
             elif namespace == NAMESPACE and name in KEYS:
                 ours[name] = _top_level(value) or ([] if name == "nodeAgents" else {})
             elif namespace == NAMESPACE:
-                hint = did_you_mean(name, KEYS) or (f" Did you mean {REGION_KEY}?" if name == "region" else "")
-                findings.append(Finding(f"{NAMESPACE}:{name}", f"unknown key.{hint} Accepted: {', '.join(KEYS)}."))
+                hint = did_you_mean(name, KEYS) or (
+                    f" Did you mean {REGION_KEY}?" if name == "region" else ""
+                )
+                findings.append(
+                    Finding(f"{NAMESPACE}:{name}", f"unknown key.{hint} Accepted: {', '.join(KEYS)}.")
+                )
             elif name in KEYS and (namespace in ("", self.project) or did_you_mean(namespace, [NAMESPACE])):
                 findings.append(Finding(key, f"gpufleet does not read this key. Write {NAMESPACE}:{name}."))
         return ours, findings
@@ -76,7 +82,13 @@ def find_project(start: Path) -> Path | None:
 def read_mapping(path: Path) -> dict[str, Any]:
     documents = read_documents(path)
     if len(documents) != 1 or not isinstance(documents[0], dict):
-        found = "is empty" if not documents else f"holds {len(documents)} documents" if documents[1:] else "is no map"
+        found = (
+            "is empty"
+            if not documents
+            else f"holds {len(documents)} documents"
+            if documents[1:]
+            else "is no map"
+        )
         raise UserError(f"{path} {found}. Pulumi expects one YAML map; a stack file's starts with `config:`.")
     return documents[0]
 
@@ -85,7 +97,9 @@ def read_stack_file(path: Path) -> Settings:
     document = read_mapping(path)
     values = document.get("config") or {}
     if not isinstance(values, dict) or not (values or document.get("environment")):
-        raise UserError(f"{path} has no settings. Indent {REGION_KEY} and the gpufleet: keys under `config:`.")
+        raise UserError(
+            f"{path} has no settings. Indent {REGION_KEY} and the gpufleet: keys under `config:`."
+        )
     project_file = find_project(path.parent)
     project = read_mapping(project_file) if project_file else {}
     return Settings(

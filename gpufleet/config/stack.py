@@ -6,7 +6,17 @@ from pydantic import Field
 
 from gpufleet import pins
 from gpufleet.config.cluster import ClusterConfig, NetworkConfig
-from gpufleet.config.fields import REGION, InstanceTypeName, Many, Model, Name, Text, between, matching, one_of
+from gpufleet.config.fields import (
+    REGION,
+    InstanceTypeName,
+    Many,
+    Model,
+    Name,
+    Text,
+    between,
+    matching,
+    one_of,
+)
 from gpufleet.config.group import GroupConfig
 from gpufleet.config.kubeflow import KubeflowConfig
 
@@ -33,7 +43,9 @@ class StackConfig(Model):
     region: Annotated[Text, matching(REGION, "an AWS region. Write it like us-east-1")] = Field(
         examples=["us-east-1"]
     )
-    cluster: ClusterConfig = Field(examples=[{"name": "lab-dev", "version": pins.SUGGESTED_KUBERNETES, "zone": "us-east-1a"}])
+    cluster: ClusterConfig = Field(
+        examples=[{"name": "lab-dev", "version": pins.SUGGESTED_KUBERNETES, "zone": "us-east-1a"}]
+    )
     network: NetworkConfig = NetworkConfig()
     groups: dict[Name, GroupConfig] = {}
     kubeflow: KubeflowConfig | None = None

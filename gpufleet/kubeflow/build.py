@@ -53,7 +53,9 @@ def _self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
                 text = target.read_text()
                 for remote in _REMOTE_BASE.finditer(text):
                     if remote[1] in names:
-                        text = text.replace(remote[0], os.path.relpath(scratch / remote[1] / remote[2], target.parent))
+                        text = text.replace(
+                            remote[0], os.path.relpath(scratch / remote[1] / remote[2], target.parent)
+                        )
                 target.write_text(text)
     return scratch / trees[0].archive.name
 

@@ -14,7 +14,12 @@ def chart_files(release: Release) -> dict[str, str]:
     # One line of JSON to an object, since Helm splits on any line that starts with ---. It also
     # deletes the text "<no value>", hence the escape.
     lines = (json.dumps(o, ensure_ascii=False).replace("<", "\\u003c") for o in release.objects)
-    chart = {"apiVersion": "v2", "name": release.name, "version": "1.0.0", "appVersion": pins.KUBEFLOW_VERSION}
+    chart = {
+        "apiVersion": "v2",
+        "name": release.name,
+        "version": "1.0.0",
+        "appVersion": pins.KUBEFLOW_VERSION,
+    }
     return {
         "Chart.yaml": dump_documents(chart),
         "objects.yaml": "".join(f"---\n{line}\n" for line in lines),

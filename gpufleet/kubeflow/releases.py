@@ -41,7 +41,9 @@ def kubeflow_releases(config: KubeflowConfig, base: Path) -> tuple[list[Release]
     trees = source.locate(config.source, base)
     users = sorted(config.users)
     built = build(trees, [path for paths in _LAYOUT["components"].values() for path in paths])
-    components = {name: [o for path in paths for o in built[path]] for name, paths in _LAYOUT["components"].items()}
+    components = {
+        name: [o for path in paths for o in built[path]] for name, paths in _LAYOUT["components"].items()
+    }
     components["users"] = [o for email in users for o in user_objects(email)]
     patch([o for objects in components.values() for o in objects], users)
 
@@ -54,7 +56,9 @@ def kubeflow_releases(config: KubeflowConfig, base: Path) -> tuple[list[Release]
 
 def _release_of(component: str, manifest: Manifest) -> str:
     description = f"{component} {manifest['apiVersion']} {object_id(manifest)}"
-    rule: str = next(name for pattern, name in _LAYOUT["placement"].items() if fnmatchcase(description, pattern))
+    rule: str = next(
+        name for pattern, name in _LAYOUT["placement"].items() if fnmatchcase(description, pattern)
+    )
     if (name := rule.format(component=component)) not in _LAYOUT["releases"]:
         raise NotUpstream(f"no release takes {object_id(manifest)}")
     return name

@@ -78,7 +78,14 @@ def download(archive: Archive, host: str) -> Tree:
         try:
             with urllib.request.urlopen(url, timeout=30) as response:
                 _unpack(response, archive, unpacked)
-        except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError, http.client.HTTPException) as error:
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            zlib.error,
+            tarfile.TarError,
+            http.client.HTTPException,
+        ) as error:
             raise SourceUnavailable(f"{url}: {error}") from None
         if (found := listing_digest(unpacked, archive)) != archive.digest:
             raise UserError(

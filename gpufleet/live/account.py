@@ -98,14 +98,18 @@ class _Surveyor:
     def control_plane_zones(self) -> tuple[str, ...]:
         standard = aws.GetAvailabilityZonesFilterArgs(name="opt-in-status", values=["opt-in-not-required"])
         zones = aws.get_availability_zones(filters=[standard], opts=self.opts)
-        usable = [name for name, id in zip(zones.names, zones.zone_ids, strict=True) if id not in REFUSED_ZONE_IDS]
+        usable = [
+            name for name, id in zip(zones.names, zones.zone_ids, strict=True) if id not in REFUSED_ZONE_IDS
+        ]
         return tuple(sorted(usable, key=lambda name: (name != self.cluster.zone, name))[:2])
 
     def addon_versions(self) -> dict[str, str]:
         """EKS's default for this Kubernetes version. Left unset, an add-on would not follow an upgrade."""
         version = self.cluster.version
         return {
-            name: aws.eks.get_addon_version(addon_name=name, kubernetes_version=version, opts=self.opts).version
+            name: aws.eks.get_addon_version(
+                addon_name=name, kubernetes_version=version, opts=self.opts
+            ).version
             for name in ADDONS
         }
 
@@ -113,7 +117,9 @@ class _Surveyor:
         image = node.image
         try:
             if image.parameter:
-                return MachineImage(aws.ssm.get_parameter(name=image.parameter, opts=self.opts).value, "/dev/xvda")
+                return MachineImage(
+                    aws.ssm.get_parameter(name=image.parameter, opts=self.opts).value, "/dev/xvda"
+                )
             by_id = aws.ec2.GetAmiFilterArgs(name="image-id", values=[image.ami])
             found = aws.ec2.get_ami(filters=[by_id], include_deprecated=True, opts=self.opts)
         except Exception as error:
@@ -142,7 +148,9 @@ class _Surveyor:
 
     def _offerings(self, types: set[str]) -> dict[str, set[str]]:
         by_type = aws.ec2.GetInstanceTypeOfferingsFilterArgs(name="instance-type", values=sorted(types))
-        found = aws.ec2.get_instance_type_offerings(filters=[by_type], location_type="availability-zone", opts=self.opts)
+        found = aws.ec2.get_instance_type_offerings(
+            filters=[by_type], location_type="availability-zone", opts=self.opts
+        )
         pairs = list(zip(found.instance_types or (), found.locations or (), strict=True))
         return {name: {zone for offered, zone in pairs if offered == name} for name in types}
 

@@ -6,13 +6,19 @@ from gpufleet.model.tags import stack_tags
 
 
 def storage(fleet: Fleet) -> list[Manifest]:
-    tags = {f"tagSpecification_{n}": f"{key}={value}" for n, (key, value) in enumerate(stack_tags(fleet).items(), 1)}
+    tags = {
+        f"tagSpecification_{n}": f"{key}={value}"
+        for n, (key, value) in enumerate(stack_tags(fleet).items(), 1)
+    }
     home = {"key": "topology.kubernetes.io/zone", "values": [fleet.stack.cluster.zone]}
     return [
         {
             "apiVersion": "storage.k8s.io/v1",
             "kind": "StorageClass",
-            "metadata": {"name": "gp3", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
+            "metadata": {
+                "name": "gp3",
+                "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
+            },
             "provisioner": "ebs.csi.aws.com",
             "parameters": {"type": "gp3", "encrypted": "true", **tags},
             "volumeBindingMode": "WaitForFirstConsumer",

@@ -101,7 +101,9 @@ def _prepare(document: Any, file: str) -> dict[str, Any]:
         raise UserError(f"{file} holds {found}. Remove it: an agent's file takes {', '.join(KINDS)}.")
     api_version, namespaced = KINDS[kind]
     if document.get("apiVersion") != api_version:
-        raise UserError(f"{file}: the {kind} has apiVersion {document.get('apiVersion')}. Write {api_version}.")
+        raise UserError(
+            f"{file}: the {kind} has apiVersion {document.get('apiVersion')}. Write {api_version}."
+        )
     try:
         (_DaemonSet if kind == "DaemonSet" else _Object).model_validate(document)
     except ValidationError as failure:
@@ -117,7 +119,9 @@ def _prepare(document: Any, file: str) -> dict[str, Any]:
         spec = prepared["spec"]["template"]["spec"]
         containers = [*spec["containers"], *(spec.get("initContainers") or ())]
         if any(parse_quantity(container_requests(c).get(GPU_RESOURCE, 0)) for c in containers):
-            raise UserError(f"{file}: {metadata['name']} asks for a GPU on every node. Remove {GPU_RESOURCE}.")
+            raise UserError(
+                f"{file}: {metadata['name']} asks for a GPU on every node. Remove {GPU_RESOURCE}."
+            )
         spec["tolerations"] = TOLERATE_EVERYTHING
     return prepared
 

@@ -37,7 +37,9 @@ class Fleet:
 
     @property
     def zones(self) -> list[str]:
-        return sorted({self.stack.cluster.zone, *(share.zone for node in self.nodes for share in node.shares)})
+        return sorted(
+            {self.stack.cluster.zone, *(share.zone for node in self.nodes for share in node.shares)}
+        )
 
     def largest_pod(self, node: NodeModel) -> Resources:
         """What is left of a node once every DaemonSet has its share."""
@@ -65,7 +67,12 @@ def _described_types(stack: StackConfig, findings: list[Finding]) -> Iterator[tu
     for name, spec in stack.instance_specs.items():
         given = spec.model_dump(exclude_none=True)
         described = replace(CATALOGUE.get(name) or InstanceType(name, 0, 0, 0), **given)
-        needed = ["vcpus", "memory_mib", "max_pods", *(["gpu_name", "gpu_memory_mib"] if described.gpus else [])]
+        needed = [
+            "vcpus",
+            "memory_mib",
+            "max_pods",
+            *(["gpu_name", "gpu_memory_mib"] if described.gpus else []),
+        ]
         if missing := [str(type(spec).model_fields[f].alias) for f in needed if not getattr(described, f)]:
             path = f"gpufleet:instanceSpecs.{name}"
             message = f"the catalogue does not have these for {name}, so add: {', '.join(missing)}."
@@ -116,7 +123,9 @@ def _agents(stack: StackConfig, base: Path, findings: list[Finding]) -> Iterator
             findings.append(Finding("gpufleet:nodeAgents", str(error)))
 
 
-def _system_nodes(stack: StackConfig, types: Mapping[str, InstanceType], findings: list[Finding]) -> SystemNodes:
+def _system_nodes(
+    stack: StackConfig, types: Mapping[str, InstanceType], findings: list[Finding]
+) -> SystemNodes:
     system = stack.cluster.system
     default_type, default_min = ("m6i.xlarge", 2) if stack.kubeflow else ("m6i.large", 1)
     name = system.instance_type or default_type

@@ -31,7 +31,9 @@ class Hook:
     @classmethod
     def of(cls, hook: HookConfig, base: Path) -> "Hook":
         script = _read_script(hook.file, base) if hook.file else hook.run
-        return cls(hook.name, hook.when, seconds(hook.timeout), hook.blocks, script, hook.unit, hook.container)
+        return cls(
+            hook.name, hook.when, seconds(hook.timeout), hook.blocks, script, hook.unit, hook.container
+        )
 
 
 def _read_script(file: str, base: Path) -> str:

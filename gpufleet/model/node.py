@@ -72,7 +72,9 @@ class NodeModel:
             taints=tuple(sorted({GPU_TAINT, *map(Taint.parse, group.taints)})),
             max_pods=max_pods,
             reserved=reserved,
-            allocatable=resources.allocatable(vcpus, min(t.memory_mib for t in types), group.disk_size, reserved),
+            allocatable=resources.allocatable(
+                vcpus, min(t.memory_mib for t in types), group.disk_size, reserved
+            ),
             driver=driver,
             image=Image.of(group.ami, cluster.version, types[0].architecture, driver),
             hooks=tuple(hooks),

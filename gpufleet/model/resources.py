@@ -81,4 +81,6 @@ def _requested(container: Mapping[str, Any]) -> Resources:
 
 
 def _largest(candidates: Iterable[Resources]) -> Resources:
-    return Resources(*map(max, zip(*((c.cpu_milli, c.memory_mib, c.storage_mib) for c in candidates), strict=True)))
+    return Resources(
+        *map(max, zip(*((c.cpu_milli, c.memory_mib, c.storage_mib) for c in candidates), strict=True))
+    )

@@ -47,4 +47,6 @@ def group_tags(fleet: Fleet, node: NodeModel) -> dict[str, str]:
         f"{TEMPLATE}/autoscaling-options/scaledownunneededtime": f"{node.idle_seconds}s",
         f"{TEMPLATE}/autoscaling-options/scaledowngpuutilizationthreshold": NO_GPU_REQUESTED,
     }
-    return dict(sorted((instance_tags(fleet, node) | discovery_tags(fleet) | template_tags(node) | options).items()))
+    return dict(
+        sorted((instance_tags(fleet, node) | discovery_tags(fleet) | template_tags(node) | options).items())
+    )
