@@ -41,7 +41,7 @@ class Salvaged:
 
 def salvage(settings: Settings) -> Salvaged:
     values, findings = settings.normalised()
-    findings += [_not_checked(path, "it is encrypted") for path in _secure_paths(values, ())]
+    findings += [_not_checked(path, "it is encrypted") for path in secure_paths(values, ())]
     if settings.unread_environment:
         findings.append(_not_checked("environment", "its values are only known to Pulumi"))
     values = copy.deepcopy(values)
@@ -63,10 +63,10 @@ def _not_checked(path: str, reason: str) -> Finding:
     return Finding(path, f"not checked, since {reason}.", "warning")
 
 
-def _secure_paths(value: Any, location: Location) -> list[str]:
+def secure_paths(value: Any, location: Location) -> list[str]:
     if isinstance(value, dict | list):
         items = value.items() if isinstance(value, dict) else enumerate(value)
-        return [path for key, item in items for path in _secure_paths(item, (*location, key))]
+        return [path for key, item in items for path in secure_paths(item, (*location, key))]
     return [path_of(location)] if value == SECURE else []
 
 

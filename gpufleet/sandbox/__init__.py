@@ -1,0 +1,1 @@
+"""A local stand-in for AWS, on loopback, for the unchanged program to run against."""

@@ -1,0 +1,1 @@
+"""The emulated AWS: moto, and an EKS whose clusters are real control planes."""

@@ -1,0 +1,1 @@
+"""Adapters that take the place of Pulumi's provider plugins."""

@@ -1,0 +1,62 @@
+"""The sandbox's copy of a stack file. It is not validated here: `pulumi preview` does that."""
+
+import copy
+import re
+from pathlib import Path
+from typing import Any
+
+from gpufleet.config.fields import REGION
+from gpufleet.config.salvage import secure_paths
+from gpufleet.config.settings import NAMESPACE, REGION_KEY, read_stack_file
+from gpufleet.problems import UserError
+from gpufleet.sandbox.lifecycle import CALLER
+
+# The providers' other settings could name a real account or cluster.
+KEPT_PROVIDER_KEYS = (REGION_KEY, "aws:defaultTags")
+
+
+def sandbox_config(file: Path, project: Path) -> dict[str, Any]:
+    settings = read_stack_file(file)
+    ours, _ = settings.normalised()
+    if secrets := secure_paths(ours, ()):
+        raise UserError(f"the sandbox cannot decrypt {', '.join(secrets)}. Use a copy with made-up values.")
+    config = {
+        key: copy.deepcopy(value)
+        for key, value in settings.values.items()
+        if key in KEPT_PROVIDER_KEYS or not key.startswith(("aws:", "kubernetes:", "pulumi:"))
+        if not (isinstance(value, dict) and "secure" in value)
+    }
+    # A key under the project's own namespace is the same key.
+    for name in ours.keys() - {"region"}:
+        config.pop(name, None)
+        config[f"{NAMESPACE}:{name}"] = ours[name]
+    if isinstance(cluster := ours.get("cluster"), dict):
+        admins = cluster.get("admins") or []
+        cluster["admins"] = [*(admins if isinstance(admins, list) else [admins]), CALLER]
+    if settings.base != project:
+        _anchor_paths(config, settings.base)
+    return config
+
+
+def region_of(config: dict[str, Any]) -> str:
+    region = str(config.get(REGION_KEY))
+    return region if re.fullmatch(REGION, region) else "us-east-1"
+
+
+def _anchor_paths(config: dict[str, Any], base: Path) -> None:
+    """The copy lies in another folder than the file that it was made from."""
+
+    def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(anchored, value))
+        is_path = isinstance(value, str) and "://" not in value
+        return str(base / Path(value).expanduser()) if is_path else value
+
+    def children(value: Any) -> list[Any]:
+        return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+
+    groups = [group for group in children(config.get("gpufleet:groups")) if isinstance(group, dict)]
+    places = [(hook, "file") for group in groups for hook in children(group.get("hooks"))]
+    for holder, key in (*places, (config, "gpufleet:nodeAgents"), (config.get("gpufleet:kubeflow"), "source")):
+        if isinstance(holder, dict) and key in holder:
+            holder[key] = anchored(holder[key])

@@ -1,0 +1,63 @@
+"""What moto lacks: the p3 types, the EKS images' parameters, and types named by a group's overrides."""
+
+import copy
+import hashlib
+import re
+from typing import Any
+
+from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.core.utils import utcnow
+from moto.ec2.models import instance_types
+from moto.ssm.models import Parameter, SimpleSystemManagerBackend
+
+# vCPUs, GiB, GPUs, network interfaces and addresses on each.
+P3 = {"p3.2xlarge": (8, 61, 1, 4, 15), "p3.8xlarge": (32, 244, 4, 8, 30), "p3.16xlarge": (64, 488, 8, 8, 30)}
+EKS_IMAGE = re.compile(
+    r"/aws/service/eks/optimized-ami/(1\.\d+)/amazon-linux-2023/(x86_64|arm64)/(standard|nvidia)/"
+    r"(recommended|amazon-eks-node-al2023-\2-\3-\1-v\d{8})/image_id"
+)
+
+
+def fill() -> None:
+    _offer_p3()
+    _publish_eks_images()
+    _launch_first_override()
+
+
+def _offer_p3() -> None:
+    """AWS has retired them. Here each region's zones a and b still have them."""
+    for name, (vcpus, gib, gpus, interfaces, addresses) in P3.items():
+        described = copy.deepcopy(instance_types.INSTANCE_TYPES["p3dn.24xlarge"])
+        described.pop("InstanceStorageInfo")
+        described |= {"InstanceType": name, "InstanceStorageSupported": False}
+        described |= {"VCpuInfo": {"DefaultVCpus": vcpus}, "MemoryInfo": {"SizeInMiB": gib * 1024}}
+        described["NetworkInfo"] = {"MaximumNetworkInterfaces": interfaces, "Ipv4AddressesPerInterface": addresses}
+        described["GpuInfo"]["Gpus"][0] |= {"Count": gpus, "MemoryInfo": {"SizeInMiB": 16384}}
+        described["GpuInfo"]["TotalGpuMemoryInMiB"] = gpus * 16384
+        instance_types.INSTANCE_TYPES[name] = described
+        instance_types.InstanceTypeBackend.instance_types.append(instance_types.InstanceType(name))
+        for region, offered in instance_types.INSTANCE_TYPE_OFFERINGS["availability-zone"].items():
+            for zone in "ab":
+                offered.append({"InstanceType": name, "Location": region + zone, "LocationType": "availability-zone"})
+
+
+def _publish_eks_images() -> None:
+    stored = SimpleSystemManagerBackend.get_parameter
+
+    def get_parameter(backend: SimpleSystemManagerBackend, name: str) -> Parameter | None:
+        if not EKS_IMAGE.fullmatch(name):
+            return stored(backend, name)
+        image = "ami-" + hashlib.sha256(name.encode()).hexdigest()[:17]
+        return Parameter(backend.account_id, name, image, "String", None, None, None, utcnow(), 1, "text")
+
+    SimpleSystemManagerBackend.get_parameter = get_parameter  # type: ignore[method-assign,assignment]
+
+
+def _launch_first_override() -> None:
+    of_template: Any = vars(FakeAutoScalingGroup)["instance_type"].fget
+
+    def instance_type(group: FakeAutoScalingGroup) -> Any:
+        overrides = (group.mixed_instances_policy or {}).get("LaunchTemplate", {}).get("Overrides")
+        return overrides[0]["InstanceType"] if overrides else of_template(group)
+
+    FakeAutoScalingGroup.instance_type = property(instance_type)  # type: ignore[method-assign,assignment]

@@ -1,0 +1,149 @@
+"""Starts and stops a project's sandbox."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from gpufleet import pins, tools
+from gpufleet.problems import UserError
+from gpufleet.sandbox.environment import ACCOUNT, aws_client, aws_variables, isolated
+from gpufleet.sandbox.processes import Server, stop_all
+from gpufleet.yamlfile import dump_documents
+
+STACK = "sandbox"
+CALLER = f"arn:aws:iam::{ACCOUNT}:role/sandbox"
+AUTOSCALER_VARIABLE = "GPUFLEET_SANDBOX_AUTOSCALER"
+ADAPTERS = ("aws", "kubernetes", "random")
+HEADER = "# A copy made by `gpufleet sandbox up`. Edit it freely: `gpufleet sandbox down` deletes it.\n"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    project: Path
+    stacks: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.project / ".gpufleet" / STACK
+
+    @property
+    def stack_file(self) -> Path:
+        return self.stacks / f"Pulumi.{STACK}.yaml"
+
+    @property
+    def _emulator(self) -> Server:
+        return Server(self.folder, "emulator")
+
+    def up(self, stack: Mapping[str, Any], region: str, official_plugins: bool = False) -> None:
+        """`stack` is the content of the stack file."""
+        self._refuse_to_start()
+        programs = tools.install(pins.SANDBOX_TOOLS) / "bin"
+        self.down()
+        try:
+            (self.folder / "state").mkdir(parents=True)
+            self.folder.chmod(0o700)
+            self._link_programs(programs, official_plugins)
+            variables = self._start_emulator(region) | self._pulumi_variables(official_plugins)
+            (self.folder / "variables.json").write_text(json.dumps(variables))
+            self.run("pulumi", "stack", "init", STACK)
+            salt = self.stack_file.read_text()
+            self.stack_file.write_text(HEADER + salt + dump_documents(stack), encoding="utf-8")
+        except BaseException:
+            self.down()
+            raise
+
+    def down(self) -> None:
+        if self.folder.exists():
+            stop_all(self.folder)
+            self.stack_file.unlink(missing_ok=True)
+            shutil.rmtree(self.folder)
+
+    def is_up(self) -> bool:
+        return self._emulator.is_running()
+
+    def environment(self) -> dict[str, str]:
+        if not self.is_up():
+            raise UserError("the sandbox is not running. Start it with `gpufleet sandbox up -s STACK`.")
+        return isolated(json.loads((self.folder / "variables.json").read_text()), str(self.folder / "bin"))
+
+    def aws(self, service: str) -> Any:
+        variables = self.environment()
+        return aws_client(service, variables["AWS_REGION"], endpoint=variables["AWS_ENDPOINT_URL"])
+
+    def run(self, *command: str, stdin: str = "") -> str:
+        """What the command printed. A failure is a `UserError` with all its output."""
+        result = subprocess.run(
+            command, cwd=self.project, env=self.environment(), input=stdin, capture_output=True, text=True
+        )
+        if result.returncode:
+            raise UserError(f"`{shlex.join(command)}` failed:\n{result.stdout}{result.stderr}")
+        return result.stdout
+
+    def _refuse_to_start(self) -> None:
+        if not all(map(find_spec, ("moto", "flask", "msgpack", "tfplugin_proto", "kubernetes"))):
+            raise UserError("the sandbox needs more packages. Run `pip install 'gpufleet[sandbox]'`.")
+        if self.is_up():
+            raise UserError("the sandbox is already running. End it with `gpufleet sandbox down`.")
+        if self.stack_file.exists() and not self.folder.exists():
+            if not self.stack_file.read_bytes().startswith(HEADER.encode()):
+                raise UserError(f"{self.stack_file} is not ours, and the sandbox needs that name. Rename it.")
+            self.stack_file.unlink()
+        if (binary := os.environ.get(AUTOSCALER_VARIABLE)) and not shutil.which(binary):
+            raise UserError(f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it.")
+
+    def _link_programs(self, programs: Path, official_plugins: bool) -> None:
+        folder = self.folder / "bin"
+        folder.mkdir()
+        for program in (*programs.glob("pulumi*"), programs / "kubectl", programs / "helm"):
+            (folder / program.name).symlink_to(program)
+        scripts = {"aws": files(__package__).joinpath("files/aws.sh").read_text()}
+        for name in () if official_plugins else ADAPTERS:
+            command = shlex.join([sys.executable, "-m", "gpufleet.sandbox.plugins", name])
+            scripts[f"pulumi-resource-{name}"] = f"#!/bin/sh\nexec {command}\n"
+        for name, text in scripts.items():
+            (folder / name).write_text(text)
+            (folder / name).chmod(0o755)
+
+    def _start_emulator(self, region: str) -> dict[str, str]:
+        """Returns the variables of a caller who has assumed the sandbox's role."""
+        settings = {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "GPUFLEET_CACHE": str(tools.cache_dir())}
+        if binary := shutil.which(os.environ.get(AUTOSCALER_VARIABLE, "")):
+            settings[AUTOSCALER_VARIABLE] = str(Path(binary).absolute())
+        self._emulator.start([sys.executable, "-m", "gpufleet.sandbox.aws", self.folder], isolated(settings))
+        self._emulator.wait_until((self.folder / "endpoint").exists)
+        endpoint = (self.folder / "endpoint").read_text()
+        iam, sts = (aws_client(service, "us-east-1", endpoint=endpoint) for service in ("iam", "sts"))
+        iam.create_role(RoleName=CALLER.rpartition("/")[2], AssumeRolePolicyDocument="{}")
+        session = sts.assume_role(RoleArn=CALLER, RoleSessionName="you")["Credentials"]
+        return aws_variables(endpoint) | {
+            "AWS_ACCESS_KEY_ID": session["AccessKeyId"],
+            "AWS_REGION": region,
+            "AWS_DEFAULT_REGION": region,
+            "KUBECONFIG": str(self.folder / "kubeconfig"),
+            "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
+        }
+
+    def _pulumi_variables(self, official_plugins: bool) -> dict[str, str]:
+        home = self.folder / "pulumi"
+        home.mkdir()
+        if official_plugins:
+            # Downloaded by the engine on first use, and kept for the next sandbox.
+            kept = tools.cache_dir() / "pulumi-plugins"
+            kept.mkdir(exist_ok=True)
+            (home / "plugins").symlink_to(kept)
+        return {
+            "PULUMI_HOME": str(home),
+            "PULUMI_BACKEND_URL": f"file://{self.folder / 'state'}",
+            "PULUMI_CONFIG_PASSPHRASE": STACK,
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": str(not official_plugins).lower(),
+        }

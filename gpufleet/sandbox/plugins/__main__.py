@@ -1,0 +1,26 @@
+"""Serves one adapter to the Pulumi engine, which reads the port from our first line."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from pulumi.runtime.proto import provider_pb2_grpc
+
+from gpufleet.sandbox.plugins.adapter import UNLIMITED_MESSAGES, Adapter
+from gpufleet.sandbox.plugins.bridge import Bridge
+from gpufleet.sandbox.plugins.kubernetes import Kubernetes
+from gpufleet.sandbox.plugins.servicer import Servicer
+from gpufleet.sandbox.processes import LOOPBACK
+
+
+def main(name: str) -> None:
+    adapter: Adapter = Kubernetes() if name == "kubernetes" else Bridge(name)
+    server = grpc.server(ThreadPoolExecutor(32), options=UNLIMITED_MESSAGES)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Servicer(name, adapter), server)
+    print(server.add_insecure_port(f"{LOOPBACK}:0"), flush=True)
+    server.start()
+    server.wait_for_termination()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,29 @@
+"""Runs kubectl and Helm against the cluster that a provider's kubeconfig names."""
+
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+from gpufleet.sandbox.plugins.adapter import Failure
+
+
+class ClusterTools:
+    def __init__(self, kubeconfig: str) -> None:
+        """`kubeconfig` is a file's content or its path. Without one, the environment's counts."""
+        self._environment = dict(os.environ)
+        if "clusters" in kubeconfig and not os.path.isfile(kubeconfig):  # noqa: PTH113 (too long for a Path)
+            name = f"kubeconfig-{hashlib.sha256(kubeconfig.encode()).hexdigest()[:12]}"
+            path = Path(os.environ["PULUMI_HOME"], name)
+            path.touch(0o600)
+            path.write_text(kubeconfig)
+            kubeconfig = str(path)
+        if kubeconfig:
+            self._environment["KUBECONFIG"] = kubeconfig
+
+    def run(self, *command: str, stdin: str = "") -> str:
+        result = subprocess.run(command, env=self._environment, input=stdin, capture_output=True, text=True)
+        if result.returncode:
+            lines = result.stderr.strip().splitlines()
+            raise Failure("\n".join(line for line in lines if "Warning: " not in line))
+        return result.stdout

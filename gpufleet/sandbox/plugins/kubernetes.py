@@ -1,0 +1,121 @@
+"""Pulumi's `kubernetes` plugin, as calls to kubectl and Helm. It is as strict as the official one."""
+
+import json
+import time
+from collections.abc import Callable
+
+from gpufleet.sandbox.plugins import helm
+from gpufleet.sandbox.plugins.adapter import Change, Difference, Failure, Values, changed_keys, has_unknown
+from gpufleet.sandbox.plugins.cluster_tools import ClusterTools
+
+RELEASE = "kubernetes:helm.sh/v3:Release"
+MANAGER = "--field-manager=pulumi-kubernetes"
+MUTABLE_SETTINGS = {"ConfigMap": "enableConfigMapMutable", "Secret": "enableSecretMutable"}
+# Fields that the API server lets nobody change, so that the official plugin replaces the object.
+IMMUTABLE = {
+    "ClusterRoleBinding": ("roleRef",),
+    "RoleBinding": ("roleRef",),
+    "StorageClass": ("parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"),
+}
+WAIT_SECONDS = 600
+
+
+class Kubernetes:
+    _settings: Values
+    _tools: ClusterTools
+
+    def configure(self, settings: Values) -> None:
+        """The engine calls this only once the settings are known."""
+        self._settings, self._tools = settings, ClusterTools(settings.get("kubeconfig", ""))
+
+    def replacing_settings(self, old: Values, new: Values) -> list[str]:
+        key = "clusterIdentifier" if old.get("clusterIdentifier") and new.get("clusterIdentifier") else "kubeconfig"
+        return [key] if old.get(key) != new.get(key) else []
+
+    def check(self, kind: str, inputs: Values) -> None:
+        if kind == RELEASE:
+            helm.check(inputs)
+
+    def diff(self, change: Change) -> Difference:
+        old, new = change.old_inputs, change.inputs
+        changed = changed_keys(old, new)
+        if change.kind == RELEASE:
+            return Difference(changed, [key for key in changed if key in ("name", "namespace")], delete_first=True)
+        fixed = list(IMMUTABLE.get(new["kind"], ()))
+        if _id(old) != _id(new):
+            fixed.append("metadata")
+        if new["kind"] in ("DaemonSet", "Deployment") and old["spec"]["selector"] != new["spec"]["selector"]:
+            fixed.append("spec")
+        if new["kind"] in MUTABLE_SETTINGS and self._settings.get(MUTABLE_SETTINGS[new["kind"]]) != "true":
+            fixed += ["data", "stringData"]
+        return Difference(changed, [key for key in changed if key in fixed], delete_first=True)
+
+    def create(self, kind: str, inputs: Values, preview: bool) -> tuple[str, Values]:
+        if kind == RELEASE:
+            return helm.install(self._tools, inputs, preview)
+        if not preview and self._get(inputs):
+            raise Failure(f'{inputs["kind"]} "{_id(inputs)}" already exists')
+        return _id(inputs), self._apply(inputs, preview)
+
+    def update(self, change: Change, preview: bool) -> Values:
+        if change.kind == RELEASE:
+            return helm.install(self._tools, change.inputs, preview)[1]
+        return self._apply(change.inputs, preview)
+
+    def read(self, kind: str, outputs: Values) -> Values | None:
+        exists = helm.exists(self._tools, outputs) if kind == RELEASE else self._get(outputs)
+        return outputs if exists else None
+
+    def delete(self, kind: str, outputs: Values) -> None:
+        if kind == RELEASE:
+            helm.uninstall(self._tools, outputs)
+        else:
+            self._kubectl(outputs, "delete", "--ignore-not-found")
+
+    def invoke(self, function: str, arguments: Values) -> Values:
+        raise Failure(f"the sandbox's adapter does not know {function}. Use --official-plugins.")
+
+    def _kubectl(self, manifest: Values, *arguments: str) -> str:
+        return self._tools.run("kubectl", *arguments, "-f", "-", stdin=json.dumps(manifest))
+
+    def _get(self, manifest: Values, output: str = "name") -> str:
+        return self._kubectl(manifest, "get", "--ignore-not-found", "-o", output)
+
+    def _apply(self, manifest: Values, preview: bool) -> Values:
+        apply = ["apply", "--server-side", "--validate=strict", MANAGER]
+        if not preview:
+            self._kubectl(manifest, *apply)
+            try:
+                self._await(manifest)
+            except Failure as failure:
+                raise Failure(str(failure), (_id(manifest), manifest)) from None
+        elif not has_unknown(manifest):
+            try:
+                self._kubectl(manifest, *apply, "--dry-run=server")
+            except Failure as failure:
+                # Its namespace may be yet to come, it may be due for replacement, or the caller may be a viewer.
+                if not any(excuse in str(failure) for excuse in ("not found", "orbidden", "immutable")):
+                    raise
+        return manifest
+
+    def _await(self, manifest: Values) -> None:
+        notes = manifest["metadata"].get("annotations", {})
+        if notes.get("pulumi.com/skipAwait") == "true":
+            return
+        if conditions := notes.get("pulumi.com/waitFor"):
+            paths = json.loads(conditions) if conditions.startswith("[") else [conditions]
+            _poll(lambda: all(self._get(manifest, path) for path in paths), conditions)
+        elif manifest["kind"] in ("DaemonSet", "Deployment"):
+            self._kubectl(manifest, "rollout", "status", f"--timeout={WAIT_SECONDS}s")
+
+
+def _id(manifest: Values) -> str:
+    return "/".join(filter(None, map(manifest["metadata"].get, ("namespace", "name"))))
+
+
+def _poll(is_done: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not is_done():
+        if time.monotonic() > deadline:
+            raise Failure(f"timed out waiting for {what}")
+        time.sleep(1)
