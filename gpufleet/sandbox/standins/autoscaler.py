@@ -1,0 +1,155 @@
+"""cluster-autoscaler. It acts only while its pod runs and has a role, and takes its flags from that pod."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Mapping
+
+import yaml
+
+from gpufleet.sandbox.kube import Object, annotations, condition, holds, labels, place
+from gpufleet.sandbox.lifecycle import AUTOSCALER_VARIABLE
+from gpufleet.sandbox.standins import real_autoscaler
+from gpufleet.sandbox.standins.fitting import Room, amounts
+from gpufleet.sandbox.standins.nodes import GPU
+from gpufleet.sandbox.standins.scale_up import Candidate, choose, imagined_node, place_pods, tagged
+from gpufleet.sandbox.standins.world import World, instance_id, tags_of
+
+DEFAULT_FLAGS = {
+    "--expander": "least-waste",
+    "--scale-down-delay-after-add": "10m",
+    "--scale-down-unneeded-time": "10m",
+    "--scale-down-gpu-utilization-threshold": "0.5",
+}
+
+
+class Autoscaler:
+    def __init__(self) -> None:
+        self._pod_id: str | None = None
+        self._process: _Process | None = None
+
+    def step(self, world: World) -> None:
+        pod = next(iter(world.running("cluster-autoscaler")), None)
+        if (pod and pod["metadata"]["uid"]) != self._pod_id:
+            self._restart(world, pod)
+        if self._process:
+            self._process.step(world)
+
+    def _restart(self, world: World, pod: Object | None) -> None:
+        real_autoscaler.stop(world)
+        self._process = None
+        if pod and not _has_role(world, pod):
+            logging.info("the autoscaler's pod has no Pod Identity association, so it cannot reach AWS")
+        elif pod and (binary := os.environ.get(AUTOSCALER_VARIABLE)):
+            real_autoscaler.start(world, binary, pod)
+        elif pod:
+            self._process = _Process(pod)
+        self._pod_id = pod["metadata"]["uid"] if pod else None
+
+
+def _has_role(world: World, pod: Object) -> bool:
+    found = world.aws("eks").list_pod_identity_associations(clusterName=world.cluster)["associations"]
+    return (place(pod)[0], pod["spec"]["serviceAccountName"]) in [(a["namespace"], a["serviceAccount"]) for a in found]
+
+
+class _Process:
+    """What one run of the autoscaler remembers."""
+
+    def __init__(self, pod: Object) -> None:
+        arguments = pod["spec"]["containers"][0].get("args", ())
+        self._flags = DEFAULT_FLAGS | {flag: value for flag, _, value in (a.partition("=") for a in arguments)}
+        self._namespace = place(pod)[0]
+        self._seen_shapes: dict[str, Room] = {}
+        self._empty_since: dict[str, float] = {}
+        self._last_added = time.time()
+
+    def step(self, world: World) -> None:
+        wanted = self._flags.get("--node-group-auto-discovery", "").removeprefix("asg:tag=").split(",")
+        groups = [group for group in world.scaling_groups if set(wanted) <= tags_of(group).keys()]
+        for group in groups:
+            for node in _ready_nodes(world, group):
+                # Once it has seen a live node, it no longer reads the group's tags.
+                self._seen_shapes[group["AutoScalingGroupName"]] = _room(node)
+        if not self._grow(world, groups):
+            self._shrink(world, groups)
+
+    def _grow(self, world: World, groups: list[Object]) -> bool:
+        waiting = [p["spec"] for p in world.pods if condition(p, "PodScheduled").get("reason") == "Unschedulable"]
+        if not waiting:
+            return False
+        daemons = [each["spec"]["template"]["spec"] for each in world.kube.all("daemonsets")]
+        rooms, candidates = [], []
+        for group in groups:
+            name, ready = group["AutoScalingGroupName"], _ready_nodes(world, group)
+            shape = self._seen_shapes.get(name) or _imagine(world, group)
+            shape = shape.less(filter(shape.admits, daemons))
+            rooms += [_room(node).less(pod["spec"] for pod in world.pods_on(node)) for node in ready]
+            rooms += [shape] * (group["DesiredCapacity"] - len(ready))
+            candidates.append(Candidate(name, shape, group["MaxSize"] - group["DesiredCapacity"]))
+        chosen = choose(place_pods(waiting, rooms), candidates, self._priorities(world))
+        if chosen:
+            size = chosen[1] + next(g["DesiredCapacity"] for g in groups if g["AutoScalingGroupName"] == chosen[0])
+            logging.info("growing %s to %d", chosen[0], size)
+            world.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=chosen[0], DesiredCapacity=size)
+            self._last_added = time.time()
+        return bool(chosen)
+
+    def _priorities(self, world: World) -> Mapping[int, list[str]]:
+        found = world.kube.get("configmaps", self._namespace, "cluster-autoscaler-priority-expander")
+        if not found or "priority" not in self._flags["--expander"].split(","):
+            return {}
+        return dict(yaml.safe_load(found["data"]["priorities"]))
+
+    def _shrink(self, world: World, groups: list[Object]) -> None:
+        """Removes only empty nodes. The real one also moves pods to empty a node."""
+        now = time.time()
+        empty = [(node, group) for group in groups for node in _ready_nodes(world, group) if _is_empty(world, node)]
+        self._empty_since = {instance_id(node): self._empty_since.get(instance_id(node), now) for node, _ in empty}
+        if now - self._last_added < _seconds(self._flags["--scale-down-delay-after-add"]):
+            return
+        for node, group in empty:
+            options = tagged(tags_of(group), "autoscaling-options")
+            patience = options.get("scaledownunneededtime", self._flags["--scale-down-unneeded-time"])
+            threshold = options.get(
+                "scaledowngpuutilizationthreshold", self._flags["--scale-down-gpu-utilization-threshold"]
+            )
+            is_due = now - self._empty_since[instance_id(node)] > _seconds(patience) and float(threshold) > 0
+            if is_due and group["DesiredCapacity"] > group["MinSize"]:
+                logging.info("removing %s", instance_id(node))
+                world.aws("autoscaling").terminate_instance_in_auto_scaling_group(
+                    InstanceId=instance_id(node), ShouldDecrementDesiredCapacity=True
+                )
+                return
+
+
+def _ready_nodes(world: World, group: Object) -> list[Object]:
+    """A node with the accelerator label counts as still starting until it has GPUs."""
+    members = {instance["InstanceId"] for instance in group["Instances"]}
+    return [
+        node
+        for node in world.nodes
+        if instance_id(node) in members and holds(node, "Ready")
+        if not any(taint["key"] == "node.kubernetes.io/not-ready" for taint in node["spec"].get("taints", ()))
+        if "k8s.amazonaws.com/accelerator" not in labels(node) or node["status"]["allocatable"].get(GPU, "0") != "0"
+    ]
+
+
+def _room(node: Object) -> Room:
+    return Room(labels(node), tuple(node["spec"].get("taints", ())), amounts(node["status"]["allocatable"]))
+
+
+def _imagine(world: World, group: Object) -> Room:
+    overrides = group.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {}).get("Overrides")
+    name = (overrides[0] if overrides else world.launch_template(group))["InstanceType"]
+    return imagined_node(tags_of(group), world.instance_type(name), group["AvailabilityZones"][0])
+
+
+def _is_empty(world: World, node: Object) -> bool:
+    owners = [pod["metadata"].get("ownerReferences", [{}])[0].get("kind") for pod in world.pods_on(node)]
+    is_pinned = annotations(node).get("cluster-autoscaler.kubernetes.io/scale-down-disabled") == "true"
+    return set(owners) <= {"DaemonSet"} and not is_pinned
+
+
+def _seconds(duration: str) -> float:
+    return sum(float(n) * 60 ** "smh".index(unit) for n, unit in re.findall(r"([\d.]+)([smh])", duration))

@@ -1,0 +1,49 @@
+"""Marks a scheduled pod as running once it has what it needs. No container is started."""
+
+from collections.abc import Iterator
+
+from gpufleet.sandbox.kube import Object, holds, place
+from gpufleet.sandbox.standins.world import World, now
+
+
+def run_pods(world: World) -> None:
+    nodes = {node["metadata"]["name"]: node for node in world.nodes}
+    for pod in world.pods:
+        node = nodes.get(pod["spec"].get("nodeName"))
+        if node is None:
+            continue
+        if "deletionTimestamp" in pod["metadata"]:
+            world.kube.delete("pods", pod)
+        elif not holds(pod, "Ready") and (holds(node, "Ready") or pod["spec"].get("hostNetwork")):
+            namespace, _ = place(pod)
+            missing = [f"{kind}/{n}" for kind, n in set(_needs(pod["spec"])) if not world.kube.get(kind, namespace, n)]
+            status = {"message": f"waiting for {', '.join(sorted(missing))}"} if missing else _running(pod)
+            if not missing or pod["status"].get("message") != status["message"]:
+                world.kube.patch("pods", pod, {"status": status})
+
+
+def _needs(spec: Object) -> Iterator[tuple[str, str]]:
+    """The Secrets and ConfigMaps without which kubelet starts no container."""
+    sources = list(spec.get("volumes", ()))
+    for container in (*spec["containers"], *spec.get("initContainers", ())):
+        sources += container.get("envFrom", ())
+        sources += [variable.get("valueFrom", {}) for variable in container.get("env", ())]
+    for source in sources:
+        for key, reference in source.items():
+            if key.startswith(("secret", "configMap")) and not reference.get("optional"):
+                kind = "secrets" if key.startswith("secret") else "configmaps"
+                yield kind, reference.get("name") or reference["secretName"]
+
+
+def _running(pod: Object) -> Object:
+    started = {"ready": True, "started": True, "restartCount": 0, "state": {"running": {"startedAt": now()}}}
+    kinds = ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+    return {
+        "phase": "Running",
+        "message": None,
+        "startTime": now(),
+        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": now()} for kind in kinds],
+        "containerStatuses": [
+            {"name": c["name"], "image": c["image"], "imageID": "", **started} for c in pod["spec"]["containers"]
+        ],
+    }
