@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,8 +52,8 @@ class Sandbox:
         try:
             (self.folder / "state").mkdir(parents=True)
             self.folder.chmod(0o700)
-            self._link_programs(programs, official_plugins)
-            variables = self._start_emulator(region) | self._pulumi_variables(official_plugins)
+            self._link_programs(programs)
+            variables = self._start_emulator(region) | self._set_up_pulumi(official_plugins)
             (self.folder / "variables.json").write_text(json.dumps(variables))
             self.run("pulumi", "stack", "init", STACK)
             salt = self.stack_file.read_text()
@@ -100,18 +101,10 @@ class Sandbox:
         if (binary := os.environ.get(AUTOSCALER_VARIABLE)) and not shutil.which(binary):
             raise UserError(f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it.")
 
-    def _link_programs(self, programs: Path, official_plugins: bool) -> None:
-        folder = self.folder / "bin"
-        folder.mkdir()
+    def _link_programs(self, programs: Path) -> None:
+        _write_script(self.folder / "bin/aws", files(__package__).joinpath("files/aws.sh").read_text())
         for program in (*programs.glob("pulumi*"), programs / "kubectl", programs / "helm"):
-            (folder / program.name).symlink_to(program)
-        scripts = {"aws": files(__package__).joinpath("files/aws.sh").read_text()}
-        for name in () if official_plugins else ADAPTERS:
-            command = shlex.join([sys.executable, "-m", "gpufleet.sandbox.plugins", name])
-            scripts[f"pulumi-resource-{name}"] = f"#!/bin/sh\nexec {command}\n"
-        for name, text in scripts.items():
-            (folder / name).write_text(text)
-            (folder / name).chmod(0o755)
+            (self.folder / "bin" / program.name).symlink_to(program)
 
     def _start_emulator(self, region: str) -> dict[str, str]:
         """Returns the variables of a caller who has assumed the sandbox's role."""
@@ -132,7 +125,7 @@ class Sandbox:
             "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
         }
 
-    def _pulumi_variables(self, official_plugins: bool) -> dict[str, str]:
+    def _set_up_pulumi(self, official_plugins: bool) -> dict[str, str]:
         home = self.folder / "pulumi"
         home.mkdir()
         if official_plugins:
@@ -140,6 +133,10 @@ class Sandbox:
             kept = tools.cache_dir() / "pulumi-plugins"
             kept.mkdir(exist_ok=True)
             (home / "plugins").symlink_to(kept)
+        for name in () if official_plugins else ADAPTERS:
+            plugin = home / "plugins" / f"resource-{name}-v{version(f'pulumi-{name}')}"
+            command = shlex.join([sys.executable, "-m", "gpufleet.sandbox.plugins", name])
+            _write_script(plugin / f"pulumi-resource-{name}", f"#!/bin/sh\nexec {command}\n")
         return {
             "PULUMI_HOME": str(home),
             "PULUMI_BACKEND_URL": f"file://{self.folder / 'state'}",
@@ -147,3 +144,9 @@ class Sandbox:
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": str(not official_plugins).lower(),
         }
+
+
+def _write_script(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
