@@ -1,18 +1,32 @@
 """`gpufleet sandbox`."""
 
+import signal
 from typing import Annotated
 
 import typer
 
 from gpufleet.cli.sandbox_stack import region_of, sandbox_config
-from gpufleet.cli.stack_file import FileOption, StackOption, project_folder, stack_file, stacks_folder
+from gpufleet.cli.stack_file import (
+    FileOption,
+    StackOption,
+    project_folder,
+    stack_file,
+    stack_name,
+    stacks_folder,
+)
+from gpufleet.config.settings import read_stack_file
+from gpufleet.kubeflow.releases import kubeflow_releases
+from gpufleet.kubeflow.source import SourceUnavailable
+from gpufleet.load import load
+from gpufleet.sandbox.demo import IDLE_TIMEOUT, WHAT_IS_REAL, Demo
 from gpufleet.sandbox.environment import as_shell
 from gpufleet.sandbox.lifecycle import Sandbox
 
 app = typer.Typer(help="A local stand-in for AWS: `pulumi up` with no account.", no_args_is_help=True)
 
 OfficialPlugins = Annotated[
-    bool, typer.Option("--official-plugins", help="Let Pulumi download its own plugins, in place of the adapters.")
+    bool,
+    typer.Option("--official-plugins", help="Let Pulumi download its own plugins, in place of the adapters."),
 ]
 
 
@@ -42,3 +56,36 @@ def down() -> None:
     """Stop the servers, and delete the sandbox's state and its copy of the stack file."""
     _sandbox().down()
     print("The sandbox is down.")
+
+
+@app.command()
+def demo(
+    stack: StackOption = None, file: FileOption = None, official_plugins: OfficialPlugins = False
+) -> None:
+    """Deploy a stack (p3 by default), take a GPU group from 0 to 1 and back, and clean up."""
+    sandbox = _sandbox()
+    path = stack_file(stack or (None if file else "p3"), file)
+    fleet, warnings = load(read_stack_file(path), stack_name(path))
+    config = sandbox_config(path, sandbox.project)
+    notes = [f"In the sandbox's copy of {path.name}, idleTimeout is shortened to {IDLE_TIMEOUT}."]
+    for group in config.get("gpufleet:groups", {}).values():
+        group["idleTimeout"] = IDLE_TIMEOUT
+    try:
+        if kubeflow := fleet.stack.kubeflow:
+            warnings += tuple(kubeflow_releases(kubeflow, fleet.base)[1])
+    except SourceUnavailable as error:
+        del config["gpufleet:kubeflow"]
+        notes.append(f"Kubeflow is left out. {error}")
+    print(*(f"warning: {warning}" for warning in warnings), *notes, sep="\n", flush=True)
+
+    # So that being killed, like Ctrl-C, still stops the servers.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    sandbox.up({"config": config}, region_of(config), official_plugins)
+    story = Demo(sandbox)
+    try:
+        story.play()
+    finally:
+        sandbox.down()
+    story.say("The sandbox is down.")
+    print("", WHAT_IS_REAL, *notes, sep="\n")

@@ -57,6 +57,10 @@ def _anchor_paths(config: dict[str, Any], base: Path) -> None:
 
     groups = [group for group in children(config.get("gpufleet:groups")) if isinstance(group, dict)]
     places = [(hook, "file") for group in groups for hook in children(group.get("hooks"))]
-    for holder, key in (*places, (config, "gpufleet:nodeAgents"), (config.get("gpufleet:kubeflow"), "source")):
+    for holder, key in (
+        *places,
+        (config, "gpufleet:nodeAgents"),
+        (config.get("gpufleet:kubeflow"), "source"),
+    ):
         if isinstance(holder, dict) and key in holder:
             holder[key] = anchored(holder[key])

@@ -36,7 +36,9 @@ def isolated(ours: Mapping[str, str], programs: str = "") -> dict[str, str]:
 
 def as_shell(environment: Mapping[str, str]) -> str:
     """Commands that turn the caller's environment into this one."""
-    dropped = [f"unset {name}" for name in sorted(os.environ) if name not in environment and name.isidentifier()]
+    dropped = [
+        f"unset {name}" for name in sorted(os.environ) if name not in environment and name.isidentifier()
+    ]
     changed = [
         f"export {name}={shlex.quote(value)}"
         for name, value in environment.items()

@@ -99,7 +99,9 @@ class Sandbox:
                 raise UserError(f"{self.stack_file} is not ours, and the sandbox needs that name. Rename it.")
             self.stack_file.unlink()
         if (binary := os.environ.get(AUTOSCALER_VARIABLE)) and not shutil.which(binary):
-            raise UserError(f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it.")
+            raise UserError(
+                f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it."
+            )
 
     def _link_programs(self, programs: Path) -> None:
         _write_script(self.folder / "bin/aws", files(__package__).joinpath("files/aws.sh").read_text())

@@ -45,7 +45,12 @@ def start(folder: Path, region: str, authenticator: str) -> Kube:
     for manifest in shipped("cluster.yaml"):
         kube.apply(manifest)
 
-    shared = ["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"]
+    shared = [
+        "--kubeconfig=admin.kubeconfig",
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--kube-api-qps=200",
+    ]
     own = {"kube-scheduler": [], "kube-controller-manager": [f"--root-ca-file={kube.certificate}"]}
     for name, flags in own.items():
         Server(folder, name).start([programs / name, *shared, *flags])
@@ -79,7 +84,9 @@ def _server_flags(store: str, address: str) -> list[str]:
 def _write_credentials(kube: Kube, endpoint: str, authenticator: str) -> None:
     token = secrets.token_hex(16)
     key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
     )
     cluster = {"server": endpoint, "certificate-authority": str(kube.certificate)}
     written = {

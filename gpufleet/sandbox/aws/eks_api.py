@@ -56,11 +56,15 @@ def _record(arn_field: str, resource: str, fields: Object) -> Object:
 
 
 def _cluster(name: str) -> EksCluster:
-    return _clusters.get((_region(), name)) or _fail(404, "ResourceNotFound", f"No cluster found for name: {name}.")
+    return _clusters.get((_region(), name)) or _fail(
+        404, "ResourceNotFound", f"No cluster found for name: {name}."
+    )
 
 
 def _part(name: str, kind: str, key: str) -> Object:
-    return _cluster(name).parts[kind].get(key) or _fail(404, "ResourceNotFound", f"{key} was not found in {name}.")
+    return _cluster(name).parts[kind].get(key) or _fail(
+        404, "ResourceNotFound", f"{key} was not found in {name}."
+    )
 
 
 def _done() -> Object:
@@ -152,7 +156,9 @@ def _give_identities(cluster: EksCluster, addon: Object) -> None:
     """An add-on is given roles, and describes the associations that EKS made of them."""
     owned = {"namespace": "kube-system", "ownerArn": addon["addonArn"]}
     addon["podIdentityAssociations"] = [
-        _create(cluster, "pod-identity-associations", each | owned)["associationArn"] if isinstance(each, dict) else each
+        _create(cluster, "pod-identity-associations", each | owned)["associationArn"]
+        if isinstance(each, dict)
+        else each
         for each in addon.get("podIdentityAssociations", ())
     ]
 

@@ -20,7 +20,10 @@ from gpufleet.sandbox.kube import Object, holds, kubeconfig, labels
 from gpufleet.sandbox.processes import stop_all
 
 ADDONS = control_plane.shipped("addons.yaml")
-POLICY_GROUPS = {"AmazonEKSClusterAdminPolicy": "system:masters", "AmazonEKSAdminViewPolicy": "eks:admin-view"}
+POLICY_GROUPS = {
+    "AmazonEKSClusterAdminPolicy": "system:masters",
+    "AmazonEKSAdminViewPolicy": "eks:admin-view",
+}
 
 
 class EksCluster:
@@ -71,7 +74,10 @@ class EksCluster:
         for arn, entry in self.parts["access-entries"].items():
             if arn.endswith(f"/{name}"):
                 granted = [POLICY_GROUPS.get(policy.rpartition("/")[2]) for policy in self.policies[arn]]
-                return {"username": caller, "groups": [*filter(None, granted), *entry.get("kubernetesGroups", ())]}
+                return {
+                    "username": caller,
+                    "groups": [*filter(None, granted), *entry.get("kubernetesGroups", ())],
+                }
         return None
 
     def install_addon(self, name: str) -> None:
@@ -103,11 +109,15 @@ class EksCluster:
         group["resources"] = {"autoScalingGroups": [{"name": name}]}
 
     def update_node_group(self, group: Object) -> None:
-        self._scaling.update_auto_scaling_group(AutoScalingGroupName=_scaling_name(group), **_scaling_settings(group))
+        self._scaling.update_auto_scaling_group(
+            AutoScalingGroupName=_scaling_name(group), **_scaling_settings(group)
+        )
 
     def stop_node_group(self, group: Object) -> None:
         with suppress(ClientError):
-            self._scaling.delete_auto_scaling_group(AutoScalingGroupName=_scaling_name(group), ForceDelete=True)
+            self._scaling.delete_auto_scaling_group(
+                AutoScalingGroupName=_scaling_name(group), ForceDelete=True
+            )
 
     def refresh_node_group(self, group: Object) -> None:
         """The autoscaler resizes it behind EKS's back. It is active once its first nodes are ready."""
@@ -116,7 +126,8 @@ class EksCluster:
         ready = [
             node
             for node in self.kube.all("nodes")
-            if labels(node).get("eks.amazonaws.com/nodegroup") == group["nodegroupName"] and holds(node, "Ready")
+            if labels(node).get("eks.amazonaws.com/nodegroup") == group["nodegroupName"]
+            and holds(node, "Ready")
         ]
         if len(ready) >= group["scalingConfig"]["desiredSize"]:
             group["status"] = "ACTIVE"
@@ -144,7 +155,10 @@ def _addon_manifest(kind: str, name: str, hostNetwork: bool, requests: Object) -
         "containers": [{"name": name, "image": f"eks/{name}", "resources": {"requests": requests}}],
     }
     selected = {"k8s-app": name}
-    spec = {"selector": {"matchLabels": selected}, "template": {"metadata": {"labels": selected}, "spec": pod}}
+    spec = {
+        "selector": {"matchLabels": selected},
+        "template": {"metadata": {"labels": selected}, "spec": pod},
+    }
     return {
         "apiVersion": "apps/v1",
         "kind": kind,

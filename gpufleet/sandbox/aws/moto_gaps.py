@@ -1,4 +1,4 @@
-"""What moto lacks: the p3 types, the EKS images' parameters, and types named by a group's overrides."""
+"""Mends moto where it lacks something that AWS has, or differs from it."""
 
 import copy
 import hashlib
@@ -8,6 +8,7 @@ from typing import Any
 from moto.autoscaling.models import FakeAutoScalingGroup
 from moto.core.utils import utcnow
 from moto.ec2.models import instance_types
+from moto.ec2.models.launch_templates import LaunchTemplateBackend
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
 
 # vCPUs, GiB, GPUs, network interfaces and addresses on each.
@@ -22,6 +23,7 @@ def fill() -> None:
     _offer_p3()
     _publish_eks_images()
     _launch_first_override()
+    _keep_template_tags_apart()
 
 
 def _offer_p3() -> None:
@@ -31,14 +33,19 @@ def _offer_p3() -> None:
         described.pop("InstanceStorageInfo")
         described |= {"InstanceType": name, "InstanceStorageSupported": False}
         described |= {"VCpuInfo": {"DefaultVCpus": vcpus}, "MemoryInfo": {"SizeInMiB": gib * 1024}}
-        described["NetworkInfo"] = {"MaximumNetworkInterfaces": interfaces, "Ipv4AddressesPerInterface": addresses}
+        described["NetworkInfo"] = {
+            "MaximumNetworkInterfaces": interfaces,
+            "Ipv4AddressesPerInterface": addresses,
+        }
         described["GpuInfo"]["Gpus"][0] |= {"Count": gpus, "MemoryInfo": {"SizeInMiB": 16384}}
         described["GpuInfo"]["TotalGpuMemoryInMiB"] = gpus * 16384
         instance_types.INSTANCE_TYPES[name] = described
         instance_types.InstanceTypeBackend.instance_types.append(instance_types.InstanceType(name))
         for region, offered in instance_types.INSTANCE_TYPE_OFFERINGS["availability-zone"].items():
             for zone in "ab":
-                offered.append({"InstanceType": name, "Location": region + zone, "LocationType": "availability-zone"})
+                offered.append(
+                    {"InstanceType": name, "Location": region + zone, "LocationType": "availability-zone"}
+                )
 
 
 def _publish_eks_images() -> None:
@@ -61,3 +68,15 @@ def _launch_first_override() -> None:
         return overrides[0]["InstanceType"] if overrides else of_template(group)
 
     FakeAutoScalingGroup.instance_type = property(instance_type)  # type: ignore[method-assign,assignment]
+
+
+def _keep_template_tags_apart() -> None:
+    """moto copies a launch template's own tags into its data, which the provider then sees as drift."""
+    create: Any = LaunchTemplateBackend.create_launch_template
+
+    def create_launch_template(backend: Any, name: str, description: str, data: Any, tags: Any) -> Any:
+        given = data.get("TagSpecifications", ())
+        data["TagSpecifications"] = [each for each in given if each["ResourceType"] != "launch-template"]
+        return create(backend, name, description, data, tags)
+
+    LaunchTemplateBackend.create_launch_template = create_launch_template  # type: ignore[method-assign,assignment]

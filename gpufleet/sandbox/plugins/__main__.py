@@ -1,6 +1,9 @@
 """Serves one adapter to the Pulumi engine, which reads the port from our first line."""
 
+import os
+import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -14,12 +17,17 @@ from gpufleet.sandbox.processes import LOOPBACK
 
 
 def main(name: str) -> None:
+    engine = os.getppid()
     adapter: Adapter = Kubernetes() if name == "kubernetes" else Bridge(name)
     server = grpc.server(ThreadPoolExecutor(32), options=UNLIMITED_MESSAGES)
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(Servicer(name, adapter), server)
     print(server.add_insecure_port(f"{LOOPBACK}:0"), flush=True)
     server.start()
-    server.wait_for_termination()
+    # An engine that is killed cannot end us, so end with it, and take Helm or the provider along.
+    while os.getppid() == engine:
+        time.sleep(0.5)
+    if os.getpgrp() == os.getpid():
+        os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

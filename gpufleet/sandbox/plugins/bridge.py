@@ -37,14 +37,18 @@ class Bridge:
 
     def check(self, kind: str, inputs: Values) -> None:
         name, shape = self._find(kind)
-        self._provider.checked("ValidateResourceTypeConfig", type_name=name, config=shape.to_terraform(inputs))
+        self._provider.checked(
+            "ValidateResourceTypeConfig", type_name=name, config=shape.to_terraform(inputs)
+        )
 
     def diff(self, change: Change) -> Difference:
         _, shape = self._find(change.kind)
         prior = shape.to_terraform(change.old_outputs)
         plan = self._plan(change.kind, change.old_outputs, _without_ignored_changes(change))
         planned = decode(plan.planned_state)
-        changed = [n for n, each in shape.fields.items() if each.canonical(prior[n]) != each.canonical(planned[n])]
+        changed = [
+            n for n, each in shape.fields.items() if each.canonical(prior[n]) != each.canonical(planned[n])
+        ]
         forcing = {path.steps[0].attribute_name for path in plan.requires_replace} - {"id"}
         replacing = [shape.pulumi_name(name) for name in changed if name in forcing]
         # Two resources cannot share a name that the program chose.
@@ -60,7 +64,10 @@ class Bridge:
     def read(self, kind: str, outputs: Values) -> Values | None:
         name, shape = self._find(kind)
         reply = self._provider.checked(
-            "ReadResource", type_name=name, current_state=shape.to_terraform(outputs), private=_private(outputs)
+            "ReadResource",
+            type_name=name,
+            current_state=shape.to_terraform(outputs),
+            private=_private(outputs),
         )
         return _outputs(shape, reply.new_state, reply.private) or None
 
@@ -86,7 +93,11 @@ class Bridge:
             schema = self._provider.schema
             schemas = schema.data_source_schemas if member.startswith("get") else schema.resource_schemas
             snake = re.sub(r"(?<!^)(?=[A-Z])", "_", member.removeprefix("get")).lower()
-            guesses = (f"{self._package}_{module.partition('/')[0]}_{snake}", f"{self._package}_{snake}", snake)
+            guesses = (
+                f"{self._package}_{module.partition('/')[0]}_{snake}",
+                f"{self._package}_{snake}",
+                snake,
+            )
             name = RENAMED.get(token) or next((guess for guess in guesses if guess in schemas), "")
             if not name:
                 raise Failure(f"the sandbox's adapter does not know {token}. Use --official-plugins.")

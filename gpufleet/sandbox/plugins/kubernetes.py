@@ -29,7 +29,11 @@ class Kubernetes:
         self._settings, self._tools = settings, ClusterTools(settings.get("kubeconfig", ""))
 
     def replacing_settings(self, old: Values, new: Values) -> list[str]:
-        key = "clusterIdentifier" if old.get("clusterIdentifier") and new.get("clusterIdentifier") else "kubeconfig"
+        key = (
+            "clusterIdentifier"
+            if old.get("clusterIdentifier") and new.get("clusterIdentifier")
+            else "kubeconfig"
+        )
         return [key] if old.get(key) != new.get(key) else []
 
     def check(self, kind: str, inputs: Values) -> None:
@@ -40,7 +44,9 @@ class Kubernetes:
         old, new = change.old_inputs, change.inputs
         changed = changed_keys(old, new)
         if change.kind == RELEASE:
-            return Difference(changed, [key for key in changed if key in ("name", "namespace")], delete_first=True)
+            return Difference(
+                changed, [key for key in changed if key in ("name", "namespace")], delete_first=True
+            )
         fixed = list(IMMUTABLE.get(new["kind"], ()))
         if _id(old) != _id(new):
             fixed.append("metadata")
@@ -53,7 +59,7 @@ class Kubernetes:
     def create(self, kind: str, inputs: Values, preview: bool) -> tuple[str, Values]:
         if kind == RELEASE:
             return helm.install(self._tools, inputs, preview)
-        if not preview and self._get(inputs):
+        if not preview and self._exists(inputs):
             raise Failure(f'{inputs["kind"]} "{_id(inputs)}" already exists')
         return _id(inputs), self._apply(inputs, preview)
 
@@ -63,7 +69,7 @@ class Kubernetes:
         return self._apply(change.inputs, preview)
 
     def read(self, kind: str, outputs: Values) -> Values | None:
-        exists = helm.exists(self._tools, outputs) if kind == RELEASE else self._get(outputs)
+        exists = helm.exists(self._tools, outputs) if kind == RELEASE else self._exists(outputs)
         return outputs if exists else None
 
     def delete(self, kind: str, outputs: Values) -> None:
@@ -78,8 +84,8 @@ class Kubernetes:
     def _kubectl(self, manifest: Values, *arguments: str) -> str:
         return self._tools.run("kubectl", *arguments, "-f", "-", stdin=json.dumps(manifest))
 
-    def _get(self, manifest: Values, output: str = "name") -> str:
-        return self._kubectl(manifest, "get", "--ignore-not-found", "-o", output)
+    def _exists(self, manifest: Values) -> bool:
+        return bool(self._kubectl(manifest, "get", "--ignore-not-found", "-o", "name"))
 
     def _apply(self, manifest: Values, preview: bool) -> Values:
         apply = ["apply", "--server-side", "--validate=strict", MANAGER]
@@ -104,7 +110,9 @@ class Kubernetes:
             return
         if conditions := notes.get("pulumi.com/waitFor"):
             paths = json.loads(conditions) if conditions.startswith("[") else [conditions]
-            _poll(lambda: all(self._get(manifest, path) for path in paths), conditions)
+            namespace, _, name = _id(manifest).rpartition("/")
+            get = ["kubectl", "get", manifest["kind"], name, f"--namespace={namespace}", "-o"]
+            _poll(lambda: all(self._tools.run(*get, path) for path in paths), conditions)
         elif manifest["kind"] in ("DaemonSet", "Deployment"):
             self._kubectl(manifest, "rollout", "status", f"--timeout={WAIT_SECONDS}s")
 

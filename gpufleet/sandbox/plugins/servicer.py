@@ -114,7 +114,9 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
 
     @_rpc
     def Update(self, request: Any) -> Any:
-        return provider_pb2.UpdateResponse(properties=_struct(self.adapter.update(_change(request), request.preview)))
+        return provider_pb2.UpdateResponse(
+            properties=_struct(self.adapter.update(_change(request), request.preview))
+        )
 
     @_rpc
     def Read(self, request: Any) -> Any:

@@ -25,11 +25,15 @@ class Shape:
 
     @classmethod
     def of_block(cls, block: Any) -> "Shape":
-        fields = {a.name: cls._of_type(json.loads(a.type), a.computed, a.name in SINGLES) for a in block.attributes}
+        fields = {
+            a.name: cls._of_type(json.loads(a.type), a.computed, a.name in SINGLES) for a in block.attributes
+        }
         for nested in block.block_types:
             inner = cls.of_block(nested.block)
             kind = _NESTING.get(nested.nesting)
-            fields[nested.type_name] = cls(kind, inner, is_block=True, single=nested.max_items == 1) if kind else inner
+            fields[nested.type_name] = (
+                cls(kind, inner, is_block=True, single=nested.max_items == 1) if kind else inner
+            )
         return cls("object", fields=fields)
 
     @classmethod
@@ -38,7 +42,9 @@ class Shape:
             return cls(described, computed=computed)
         kind, inner = described[:2]
         if kind == "object":
-            return cls(kind, fields={name: cls._of_type(each) for name, each in inner.items()}, computed=computed)
+            return cls(
+                kind, fields={name: cls._of_type(each) for name, each in inner.items()}, computed=computed
+            )
         return cls(kind, cls._of_type(inner), computed=computed, single=single)
 
     def pulumi_name(self, name: str) -> str:
@@ -69,7 +75,9 @@ class Shape:
         if value is None or value == UNKNOWN:
             return value
         if self.kind == "object":
-            converted = {self.pulumi_name(name): shape.to_pulumi(value[name]) for name, shape in self.fields.items()}
+            converted = {
+                self.pulumi_name(name): shape.to_pulumi(value[name]) for name, shape in self.fields.items()
+            }
             return {key: each for key, each in converted.items() if each is not None}
         if self.item is None:
             return value
@@ -99,4 +107,6 @@ class Shape:
         if self.item is None or self.kind == "map":
             return value
         items = list(map(self.item.canonical, value))
-        return sorted(items, key=lambda item: json.dumps(item, sort_keys=True)) if self.kind == "set" else items
+        return (
+            sorted(items, key=lambda item: json.dumps(item, sort_keys=True)) if self.kind == "set" else items
+        )

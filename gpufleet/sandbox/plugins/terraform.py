@@ -24,11 +24,17 @@ class Terraform:
         program = next((tools.install(pins.SANDBOX_TOOLS) / "plugins").rglob(f"terraform-provider-{name}*"))
         # It stays in our process group, which the engine kills.
         self._process = subprocess.Popen(
-            [program], env=os.environ | HANDSHAKE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            [program],
+            env=os.environ | HANDSHAKE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
         )
         assert self._process.stdout
         socket = self._process.stdout.readline().split("|")[3]
-        self._stub = tfplugin5_4_pb2_grpc.ProviderStub(grpc.insecure_channel(f"unix:{socket}", UNLIMITED_MESSAGES))
+        self._stub = tfplugin5_4_pb2_grpc.ProviderStub(
+            grpc.insecure_channel(f"unix:{socket}", UNLIMITED_MESSAGES)
+        )
         self.schema = self._stub.GetSchema(protocol.GetProviderSchema.Request())
         # The connection is made, and a killed provider would leave this file behind.
         os.unlink(socket)  # noqa: PTH108

@@ -50,7 +50,9 @@ class Autoscaler:
 
 def _has_role(world: World, pod: Object) -> bool:
     found = world.aws("eks").list_pod_identity_associations(clusterName=world.cluster)["associations"]
-    return (place(pod)[0], pod["spec"]["serviceAccountName"]) in [(a["namespace"], a["serviceAccount"]) for a in found]
+    return (place(pod)[0], pod["spec"]["serviceAccountName"]) in [
+        (a["namespace"], a["serviceAccount"]) for a in found
+    ]
 
 
 class _Process:
@@ -58,7 +60,9 @@ class _Process:
 
     def __init__(self, pod: Object) -> None:
         arguments = pod["spec"]["containers"][0].get("args", ())
-        self._flags = DEFAULT_FLAGS | {flag: value for flag, _, value in (a.partition("=") for a in arguments)}
+        self._flags = DEFAULT_FLAGS | {
+            flag: value for flag, _, value in (a.partition("=") for a in arguments)
+        }
         self._namespace = place(pod)[0]
         self._seen_shapes: dict[str, Room] = {}
         self._empty_since: dict[str, float] = {}
@@ -75,7 +79,9 @@ class _Process:
             self._shrink(world, groups)
 
     def _grow(self, world: World, groups: list[Object]) -> bool:
-        waiting = [p["spec"] for p in world.pods if condition(p, "PodScheduled").get("reason") == "Unschedulable"]
+        waiting = [
+            p["spec"] for p in world.pods if condition(p, "PodScheduled").get("reason") == "Unschedulable"
+        ]
         if not waiting:
             return False
         daemons = [each["spec"]["template"]["spec"] for each in world.kube.all("daemonsets")]
@@ -89,9 +95,13 @@ class _Process:
             candidates.append(Candidate(name, shape, group["MaxSize"] - group["DesiredCapacity"]))
         chosen = choose(place_pods(waiting, rooms), candidates, self._priorities(world))
         if chosen:
-            size = chosen[1] + next(g["DesiredCapacity"] for g in groups if g["AutoScalingGroupName"] == chosen[0])
+            size = chosen[1] + next(
+                g["DesiredCapacity"] for g in groups if g["AutoScalingGroupName"] == chosen[0]
+            )
             logging.info("growing %s to %d", chosen[0], size)
-            world.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=chosen[0], DesiredCapacity=size)
+            world.aws("autoscaling").set_desired_capacity(
+                AutoScalingGroupName=chosen[0], DesiredCapacity=size
+            )
             self._last_added = time.time()
         return bool(chosen)
 
@@ -104,8 +114,12 @@ class _Process:
     def _shrink(self, world: World, groups: list[Object]) -> None:
         """Removes only empty nodes. The real one also moves pods to empty a node."""
         now = time.time()
-        empty = [(node, group) for group in groups for node in _ready_nodes(world, group) if _is_empty(world, node)]
-        self._empty_since = {instance_id(node): self._empty_since.get(instance_id(node), now) for node, _ in empty}
+        empty = [
+            (node, group) for group in groups for node in _ready_nodes(world, group) if _is_empty(world, node)
+        ]
+        self._empty_since = {
+            instance_id(node): self._empty_since.get(instance_id(node), now) for node, _ in empty
+        }
         if now - self._last_added < _seconds(self._flags["--scale-down-delay-after-add"]):
             return
         for node, group in empty:
@@ -131,7 +145,8 @@ def _ready_nodes(world: World, group: Object) -> list[Object]:
         for node in world.nodes
         if instance_id(node) in members and holds(node, "Ready")
         if not any(taint["key"] == "node.kubernetes.io/not-ready" for taint in node["spec"].get("taints", ()))
-        if "k8s.amazonaws.com/accelerator" not in labels(node) or node["status"]["allocatable"].get(GPU, "0") != "0"
+        if "k8s.amazonaws.com/accelerator" not in labels(node)
+        or node["status"]["allocatable"].get(GPU, "0") != "0"
     ]
 
 

@@ -64,7 +64,9 @@ class Certificates:
 def _can_be_injected(world: World, configuration: Object) -> bool:
     """Its server must run. That server writes the bundle itself, unless it has asked cert-manager to."""
     notes = annotations(configuration)
-    if any(key.startswith("cert-manager.io/inject-") for key in notes) and not world.running("cert-manager-cainjector"):
+    if any(key.startswith("cert-manager.io/inject-") for key in notes) and not world.running(
+        "cert-manager-cainjector"
+    ):
         return False
     if source := notes.get("cert-manager.io/inject-ca-from"):
         namespace, _, name = source.partition("/")

@@ -30,7 +30,9 @@ class Room:
         )
 
     def fits(self, pod: Object) -> bool:
-        return self.admits(pod) and all(self.free.get(name, 0) >= need for name, need in requests(pod).items() if need)
+        return self.admits(pod) and all(
+            self.free.get(name, 0) >= need for name, need in requests(pod).items() if need
+        )
 
     def less(self, pods: Iterable[Object]) -> "Room":
         used = _total(map(requests, pods))
@@ -64,7 +66,9 @@ def _total(parts: Iterable[Amounts]) -> Amounts:
 
 
 def _tolerates(toleration: Object, taint: Object) -> bool:
-    same_value = toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", "")
+    same_value = toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get(
+        "value", ""
+    )
     return same_value and all(toleration.get(part) in (None, "", taint[part]) for part in ("key", "effect"))
 
 

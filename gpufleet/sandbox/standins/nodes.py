@@ -18,7 +18,9 @@ class Nodes:
         self._renewed: dict[str, float] = {}
 
     def step(self, world: World) -> None:
-        instances = {i["InstanceId"]: (i, group) for group in world.scaling_groups for i in group["Instances"]}
+        instances = {
+            i["InstanceId"]: (i, group) for group in world.scaling_groups for i in group["Instances"]
+        }
         for node in world.nodes:
             if instance_id(node) in instances:
                 self._renew_lease(world, node)
@@ -36,7 +38,9 @@ class Nodes:
         if time.time() - self._renewed.get(name, 0) > LEASE_SECONDS:
             metadata = {"name": name, "namespace": "kube-node-lease"}
             spec = {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": now()}
-            world.kube.apply({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})
+            world.kube.apply(
+                {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}
+            )
             self._renewed[name] = time.time()
 
 
@@ -73,7 +77,9 @@ def _report(world: World, node: Object) -> None:
     """A node is ready once the CNI runs on it, and has GPUs while a device plugin does."""
     ready = str(bool(world.running("aws-node", node)))
     if condition(node, "Ready").get("status") != ready:
-        conditions = [{"type": "Ready", "status": ready, "lastHeartbeatTime": now(), "lastTransitionTime": now()}]
+        conditions = [
+            {"type": "Ready", "status": ready, "lastHeartbeatTime": now(), "lastTransitionTime": now()}
+        ]
         world.kube.patch("nodes", node, {"status": {"conditions": conditions}})
     kind = world.instance_type(node["metadata"]["labels"]["node.kubernetes.io/instance-type"])
     # EC2 counts a fractional GPU as none.

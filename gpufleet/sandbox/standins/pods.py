@@ -16,7 +16,11 @@ def run_pods(world: World) -> None:
             world.kube.delete("pods", pod)
         elif not holds(pod, "Ready") and (holds(node, "Ready") or pod["spec"].get("hostNetwork")):
             namespace, _ = place(pod)
-            missing = [f"{kind}/{n}" for kind, n in set(_needs(pod["spec"])) if not world.kube.get(kind, namespace, n)]
+            missing = [
+                f"{kind}/{n}"
+                for kind, n in set(_needs(pod["spec"]))
+                if not world.kube.get(kind, namespace, n)
+            ]
             status = {"message": f"waiting for {', '.join(sorted(missing))}"} if missing else _running(pod)
             if not missing or pod["status"].get("message") != status["message"]:
                 world.kube.patch("pods", pod, {"status": status})
@@ -44,6 +48,7 @@ def _running(pod: Object) -> Object:
         "startTime": now(),
         "conditions": [{"type": kind, "status": "True", "lastTransitionTime": now()} for kind in kinds],
         "containerStatuses": [
-            {"name": c["name"], "image": c["image"], "imageID": "", **started} for c in pod["spec"]["containers"]
+            {"name": c["name"], "image": c["image"], "imageID": "", **started}
+            for c in pod["spec"]["containers"]
         ],
     }

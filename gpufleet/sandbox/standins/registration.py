@@ -48,7 +48,10 @@ def _taint(text: str) -> Object:
 
 def _resources(instance_type: Object, disk_gib: int, config: Object) -> tuple[Object, Object]:
     network = instance_type["NetworkInfo"]
-    pods = config.get("maxPods") or network["MaximumNetworkInterfaces"] * (network["Ipv4AddressesPerInterface"] - 1) + 2
+    pods = (
+        config.get("maxPods")
+        or network["MaximumNetworkInterfaces"] * (network["Ipv4AddressesPerInterface"] - 1) + 2
+    )
     capacity = {
         "cpu": Decimal(instance_type["VCpuInfo"]["DefaultVCpus"]),
         "memory": Decimal(int(instance_type["MemoryInfo"]["SizeInMiB"] * VISIBLE_MEMORY) * 2**20),
@@ -58,7 +61,9 @@ def _resources(instance_type: Object, disk_gib: int, config: Object) -> tuple[Ob
     # The defaults are near enough to nodeadm's for a node that sets nothing.
     reserved = {"cpu": "80m", "memory": f"{11 * pods + 255}Mi", "ephemeral-storage": "1Gi"}
     eviction = {"memory.available": "100Mi", "nodefs.available": "10%"} | config.get("evictionHard", {})
-    kept = {name: parse_quantity(amount) for name, amount in (reserved | config.get("kubeReserved", {})).items()}
+    kept = {
+        name: parse_quantity(amount) for name, amount in (reserved | config.get("kubeReserved", {})).items()
+    }
     kept["memory"] += parse_quantity(eviction["memory.available"])
     kept["ephemeral-storage"] += capacity["ephemeral-storage"] * int(eviction["nodefs.available"][:-1]) // 100
     return (

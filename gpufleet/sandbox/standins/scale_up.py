@@ -69,6 +69,10 @@ def choose(
         while left and count < candidate.headroom:
             left, count = place_pods(left, [candidate.shape]), count + 1
         if count:
-            ranks = [rank for rank, names in priorities.items() if any(re.search(n, candidate.name) for n in names)]
-            options.append((-max(ranks, default=0), count * candidate.shape.free["cpu"], candidate.name, count))
+            ranks = [
+                rank for rank, names in priorities.items() if any(re.search(n, candidate.name) for n in names)
+            ]
+            options.append(
+                (-max(ranks, default=0), count * candidate.shape.free["cpu"], candidate.name, count)
+            )
     return min(options)[2:] if options else None

@@ -34,15 +34,22 @@ def _provision(world: World, name: str, claim: Object, zone: str) -> None:
     storage_class = world.kube.get("storageclasses", "", claim["spec"]["storageClassName"]) or {}
     parameters = storage_class.get("parameters", {})
     namespace, claim_name = place(claim)
-    tags = dict(value.split("=", 1) for key, value in parameters.items() if key.startswith("tagSpecification"))
-    tags |= {"kubernetes.io/created-for/pvc/name": claim_name, "kubernetes.io/created-for/pvc/namespace": namespace}
+    tags = dict(
+        value.split("=", 1) for key, value in parameters.items() if key.startswith("tagSpecification")
+    )
+    tags |= {
+        "kubernetes.io/created-for/pvc/name": claim_name,
+        "kubernetes.io/created-for/pvc/namespace": namespace,
+    }
     gib = math.ceil(parse_quantity(claim["spec"]["resources"]["requests"]["storage"]) / 2**30)
     made = world.aws("ec2").create_volume(
         AvailabilityZone=zone,
         Size=gib,
         VolumeType=parameters.get("type", "gp3"),
         Encrypted=parameters.get("encrypted") == "true",
-        TagSpecifications=[{"ResourceType": "volume", "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}],
+        TagSpecifications=[
+            {"ResourceType": "volume", "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}
+        ],
     )
     in_zone = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}
     spec = {

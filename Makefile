@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+export AWS_EC2_METADATA_DISABLED := true
+# A copy of Kubeflow's source beside the checkout stands in for the download.
+ifneq ($(wildcard ../shared/kubeflow),)
+export GPUFLEET_KUBEFLOW_SOURCE ?= $(abspath ../shared/kubeflow)
+endif
+
+.PHONY: setup demo test e2e lint golden
+
+setup: .venv/.installed
+
+.venv/.installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -e .
+	touch $@
+
+demo: setup
+	$(BIN)/gpufleet sandbox demo
+
+test: setup
+	$(BIN)/pytest
+
+e2e: setup
+	$(BIN)/pytest -m e2e
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites tests/golden. Read the diff: a changed URN or release replaces something that users have.
+golden: setup
+	$(BIN)/pytest --update-golden -m golden
