@@ -32,7 +32,7 @@ def policy_document(*statements: dict[str, object]) -> str:
 
 
 def arn_name(arn: str) -> str:
-    """A readable part for a resource's name. The digest keeps like-named ones apart and the account private."""
+    """Part of a resource's name. The digest keeps like-named ones apart, and the account private."""
     return f"{arn.rpartition('/')[2]}-{digest(arn)[:6]}"
 
 

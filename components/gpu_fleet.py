@@ -94,7 +94,7 @@ class GpuFleet(pulumi.ComponentResource):
         self.cluster_name = cluster.eks.name
         self.kubeconfig = cluster.kubeconfig
         self.groups = wrap(groups)
-        self.kubeflow_passwords = pulumi.Output.secret(passwords)
+        self.kubeflow_passwords = pulumi.Output.secret(pulumi.Output.all(**passwords) if passwords else {})
         self.register_outputs({"clusterName": self.cluster_name})
 
 

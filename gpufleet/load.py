@@ -29,5 +29,5 @@ def conceal(finding: Finding, secret_keys: frozenset[str]) -> Finding:
     """The engine says which top-level keys hold a secret, not where, so all their values are hidden."""
     if re.split(r"[.\[]", finding.path)[0] not in secret_keys:
         return finding
-    message = "has a problem, not shown since this key holds a secret. `gpufleet render` shows all that is not secret."
+    message = "has a problem, hidden since this key holds a secret. `gpufleet render` shows the rest."
     return replace(finding, message=message)

@@ -36,7 +36,8 @@ for _name, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "merge": r"<<",
-    "float": r"[-+]?(0x[0-9a-fA-F_]+|0o[0-7_]+|0b[01_]+|(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?)",
+    "float": r"[-+]?(0x[0-9a-fA-F_]+|0o[0-7_]+|0b[01_]+|"
+    r"(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?)",
 }.items():
     _GoLoader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), None)
 _GoLoader.add_constructor(_TAG + "float", _GoLoader.construct_number)

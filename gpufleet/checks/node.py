@@ -16,7 +16,8 @@ from gpufleet.problems import Finding
 MAX_TAGS = 50
 
 _STARTS_KUBELET = re.compile(
-    r"^[^#\n]{0,200}\bsystemctl[ \t]+(-\S+[ \t]+){0,5}(start|restart|try-restart|stop)\b[^#;&|\n]{0,200}\bkubelet\b",
+    r"^[^#\n]{0,200}\bsystemctl[ \t]+(-\S+[ \t]+){0,5}(start|restart|try-restart|stop)\b"
+    r"[^#;&|\n]{0,200}\bkubelet\b",
     re.MULTILINE,
 )
 _NEEDS_KUBELET = re.compile(r"^[ \t]*(After|Requires|BindsTo)[ \t]*=.*\bkubelet\.service", re.MULTILINE)
@@ -102,8 +103,9 @@ def _hooks(node: NodeModel, fleet: Fleet, path: str) -> Iterator[Finding]:
     if size > user_data.MAX_BYTES and node.hooks:
         largest = max(node.hooks, key=_size)
         message = (
-            f"the boot data comes to {size:,} bytes, and EC2 takes {user_data.MAX_BYTES:,} (16 KB). The largest "
-            f'hook is "{largest.name}" ({_size(largest):,} bytes): shorten it, or move it into a container.'
+            f"the boot data comes to {size:,} bytes, and EC2 takes {user_data.MAX_BYTES:,} (16 KB). "
+            f'The largest hook is "{largest.name}" ({_size(largest):,} bytes): '
+            "shorten it, or move it into a container."
         )
         yield Finding(path, message)
 

@@ -53,7 +53,8 @@ def _summary(fleet: Fleet, node: NodeModel) -> str:
         for t in node.types
     )
     sizes = f"{node.config.min_size} to {node.config.max_size} nodes"
-    return f"{node.group}: {sizes} (us-east-1 prices of {PRICES_DATED}){types}\n  largest pod: {fleet.largest_pod(node)}"
+    heading = f"{node.group}: {sizes} (us-east-1 prices of {PRICES_DATED})"
+    return f"{heading}{types}\n  largest pod: {fleet.largest_pod(node)}"
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Replaces upstream's stock credentials. The Secrets stay outside Helm, which would keep them in its history."""
+"""Replaces upstream's stock credentials. They stay outside Helm, which would keep them in its history."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -70,7 +70,7 @@ def _asking(question: str) -> Iterator[None]:
 
 
 def principal(arn: str) -> tuple[str, str, str]:
-    """(account, role or user, name). A session's ARN lacks its role's path, and names are unique without it."""
+    """(account, role or user, name). A session's ARN lacks its role's path; names are unique without it."""
     account, resource = arn.split(":", 5)[4:]
     kind, *rest = resource.split("/")
     if kind == "assumed-role":
@@ -92,7 +92,7 @@ class _Surveyor:
             role = aws.iam.get_session_context(caller, opts=self.opts).issuer_arn
         except Exception:  # without iam:GetRole, the role's path stays unknown
             role = re.sub(r":sts:(:\d+):assumed-role/([^/]+)/.*", r":iam:\1:role/\2", caller)
-        message = f"you are no admin or viewer, so the cluster would lock you out. Add {role}, or use a listed role."
+        message = f"you are no admin or viewer, so you would be locked out. Add {role}, or use a listed role."
         self.findings.append(Finding("gpufleet:cluster.admins", message))
 
     def control_plane_zones(self) -> tuple[str, ...]:
@@ -123,7 +123,7 @@ class _Surveyor:
             by_id = aws.ec2.GetAmiFilterArgs(name="image-id", values=[image.ami])
             found = aws.ec2.get_ami(filters=[by_id], include_deprecated=True, opts=self.opts)
         except Exception as error:
-            problem = f"was not found for Kubernetes {image.kubernetes}. Use one that exists here. AWS said: {error}"
+            problem = f"was not found for Kubernetes {image.kubernetes}. Use another. AWS said: {error}"
         else:
             if found.architecture == image.architecture:
                 return MachineImage(found.id, found.root_device_name)
@@ -163,7 +163,8 @@ class _Surveyor:
         lacking = f"{zone} does not offer {', '.join(name for name in listed if name not in usable)}"
         if not usable:
             successors = [s for name in listed for s in SUCCESSORS.get(name, ())]
-            message = f"{lacking}, so no node could start there. {_where(set().union(*map(offered.__getitem__, listed)))}"
+            elsewhere = {other for name in listed for other in offered[name]}
+            message = f"{lacking}, so no node could start there. {_where(elsewhere)}"
             message += f" Successors: {', '.join(successors)}." if successors else ""
             # An error would block every other edit of a stack whose type AWS has withdrawn.
             self.findings.append(Finding(path, message, "warning" if deployed else "error"))

@@ -56,4 +56,5 @@ class Image:
             return None
         name = f"amazon-eks-node-al2023-{self.architecture}-{self.variant}-{self.kubernetes}-{self.ami}"
         release = name if self.is_release else "recommended"
-        return f"{SSM_ROOT}/{self.kubernetes}/amazon-linux-2023/{self.architecture}/{self.variant}/{release}/image_id"
+        family = f"{SSM_ROOT}/{self.kubernetes}/amazon-linux-2023/{self.architecture}/{self.variant}"
+        return f"{family}/{release}/image_id"

@@ -1,4 +1,4 @@
-"""EKS's REST API, as far as the AWS provider uses it. moto's has no add-ons, access entries or Pod Identity."""
+"""EKS's REST API, as far as the AWS provider uses it. moto's lacks add-ons and access entries."""
 
 import re
 import time

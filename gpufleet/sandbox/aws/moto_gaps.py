@@ -55,7 +55,8 @@ def _publish_eks_images() -> None:
         if not EKS_IMAGE.fullmatch(name):
             return stored(backend, name)
         image = "ami-" + hashlib.sha256(name.encode()).hexdigest()[:17]
-        return Parameter(backend.account_id, name, image, "String", None, None, None, utcnow(), 1, "text")
+        details = ("String", None, None, None, utcnow(), 1, "text")
+        return Parameter(backend.account_id, name, image, *details)  # type: ignore[abstract]
 
     SimpleSystemManagerBackend.get_parameter = get_parameter  # type: ignore[method-assign,assignment]
 

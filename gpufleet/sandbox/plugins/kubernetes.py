@@ -99,7 +99,7 @@ class Kubernetes:
             try:
                 self._kubectl(manifest, *apply, "--dry-run=server")
             except Failure as failure:
-                # Its namespace may be yet to come, it may be due for replacement, or the caller may be a viewer.
+                # Its namespace may be yet to come, the caller may be a viewer, or it is to be replaced.
                 if not any(excuse in str(failure) for excuse in ("not found", "orbidden", "immutable")):
                     raise
         return manifest
