@@ -116,6 +116,10 @@ class Sandbox:
         self._emulator.start([sys.executable, "-m", "gpufleet.sandbox.aws", self.folder], isolated(settings))
         self._emulator.wait_until((self.folder / "endpoint").exists)
         endpoint = (self.folder / "endpoint").read_text()
+        # Until there is a cluster. With no file, kubectl would try whatever listens on port 8080.
+        nowhere = {"clusters": [{"name": STACK, "cluster": {"server": f"{endpoint}/eks/no-cluster-yet"}}]}
+        context = {"contexts": [{"name": STACK, "context": {"cluster": STACK}}], "current-context": STACK}
+        (self.folder / "kubeconfig").write_text(json.dumps(nowhere | context))
         iam, sts = (aws_client(service, "us-east-1", endpoint=endpoint) for service in ("iam", "sts"))
         iam.create_role(RoleName=CALLER.rpartition("/")[2], AssumeRolePolicyDocument="{}")
         session = sts.assume_role(RoleArn=CALLER, RoleSessionName="you")["Credentials"]

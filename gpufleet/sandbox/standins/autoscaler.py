@@ -16,6 +16,7 @@ from gpufleet.sandbox.standins.nodes import GPU
 from gpufleet.sandbox.standins.scale_up import Candidate, choose, imagined_node, place_pods, tagged
 from gpufleet.sandbox.standins.world import World, instance_id, tags_of
 
+LEAVING = "ToBeDeletedByClusterAutoscaler"
 DEFAULT_FLAGS = {
     "--expander": "least-waste",
     "--scale-down-delay-after-add": "10m",
@@ -130,11 +131,21 @@ class _Process:
             )
             is_due = now - self._empty_since[instance_id(node)] > _seconds(patience) and float(threshold) > 0
             if is_due and group["DesiredCapacity"] > group["MinSize"]:
-                logging.info("removing %s", instance_id(node))
-                world.aws("autoscaling").terminate_instance_in_auto_scaling_group(
-                    InstanceId=instance_id(node), ShouldDecrementDesiredCapacity=True
-                )
+                _remove(world, node)
                 return
+
+
+def _remove(world: World, node: Object) -> None:
+    """Closes the node to new pods, and looks once more."""
+    taints = node["spec"].get("taints", [])
+    world.kube.patch("nodes", node, {"spec": {"taints": [*taints, {"key": LEAVING, "effect": "NoSchedule"}]}})
+    if _is_empty(World(world.kube, world.region), node):
+        logging.info("removing %s", instance_id(node))
+        world.aws("autoscaling").terminate_instance_in_auto_scaling_group(
+            InstanceId=instance_id(node), ShouldDecrementDesiredCapacity=True
+        )
+    else:
+        world.kube.patch("nodes", node, {"spec": {"taints": taints}})
 
 
 def _ready_nodes(world: World, group: Object) -> list[Object]:

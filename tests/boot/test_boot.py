@@ -1,0 +1,176 @@
+"""The rendered user data, executed."""
+
+import shutil
+
+import pytest
+
+from tests.boot.machine import SERVICE, Machine, can_boot
+from tests.support import node_of, shipped_fleet
+
+AWKWARD = """\
+'single' "double" `date` $(date) $HOME ${HOME} $$ %n %% 100% \\ \\n ; && # é ✓
+GPUFLEET_EOF
+EOF
+--GPUFLEET_PART
+--GPUFLEET_PART--
+Content-Type: text/x-shellscript
+"""
+
+
+@pytest.fixture
+def machine(tmp_path):
+    if not can_boot():
+        pytest.skip("booting under systemd needs root, systemd, cgroup v2 and `unshare`")
+    return Machine(tmp_path)
+
+
+def hook(name, **keys):
+    return {"name": name, "run": f"note {name}", **keys}
+
+
+def test_hooks_run_in_their_phases_around_the_gpu_check(machine):
+    hooks = [
+        hook("last", when="joined"),
+        hook("b"),
+        hook("a"),
+        hook("first", when="before-gpu"),
+    ]
+    assert machine.first_boot(node_of(hooks=hooks)) == ["first", "nvidia-smi", "b", "a", "kubelet", "last"]
+
+
+def test_all_four_kinds_of_hook_run(machine, tmp_path):
+    machine.program("nerdctl", '[[ $1 != run ]] || note container "${@: -3}"')
+    machine.write("hook.py", "#!/bin/sh\nnote file\n")
+    hooks = [
+        hook("run"),
+        {"name": "file", "file": "hook.py"},
+        {"name": "unit", "unit": "[Service]\nExecStart=/usr/local/sbin/note unit\n"},
+        {"name": "box", "container": {"image": "example.org/box:1", "command": ["say", "hello"]}},
+    ]
+    events = machine.first_boot(node_of(tmp_path, hooks=hooks))
+    events.remove("containerd")
+    assert events == ["nvidia-smi", "run", "file", "unit", "container example.org/box:1 say hello", "kubelet"]
+
+
+def test_the_p3_stack_boots(machine):
+    machine.gpus("580.65.06, Tesla V100-SXM2-16GB")
+    machine.program("nerdctl", "true")
+    assert machine.first_boot(shipped_fleet("p3").nodes[0])[-1] == "kubelet"
+
+
+def test_no_driver_keeps_kubelet_from_starting(machine):
+    shutil.rmtree(machine.folder / "driver/nvidia")
+    machine.hurry("gpu-check")
+    assert machine.first_boot(node_of()) == []
+    assert "waiting for the NVIDIA kernel module" in machine.journal
+    assert "gpufleet-gpu-check ended: timeout" in machine.journal
+
+
+def test_a_driver_that_does_not_answer_keeps_kubelet_from_starting(machine):
+    machine.program("nvidia-smi", "exit 9")
+    machine.hurry("gpu-check")
+    assert machine.first_boot(node_of()) == []
+    assert "waiting for nvidia-smi to answer" in machine.journal
+
+
+@pytest.mark.parametrize(
+    ("kind", "gpus", "reason"),
+    [
+        ("p3.8xlarge", ["580.65.06, Tesla V100"] * 3, "found 3 of 4 GPUs"),
+        ("p3.2xlarge", ["595.10, Tesla V100"], "driver 595 is outside 560 to 580"),
+        ("g6.xlarge", ["470.10, NVIDIA L4"], "driver 470 is outside"),
+    ],
+)
+def test_wrong_gpus_keep_kubelet_and_later_hooks_from_starting(machine, kind, gpus, reason):
+    machine.gpus(*gpus)
+    assert machine.first_boot(node_of(instanceTypes=kind, hooks=[hook("later")])) == ["nvidia-smi"]
+    assert reason in machine.journal
+
+
+def test_a_runtime_without_gpus_keeps_kubelet_from_starting(machine):
+    machine.write("etc/containerd/config.toml", 'default_runtime_name = "runc"\n')
+    assert "kubelet" not in machine.first_boot(node_of())
+    assert "default runtime is not nvidia" in machine.journal
+
+
+def test_nvswitch_needs_fabric_manager(machine):
+    machine.gpus(*["580.65.06, NVIDIA A100-SXM4-40GB"] * 8)
+    machine.hurry("gpu-check")
+    assert "kubelet" not in machine.first_boot(node_of(instanceTypes="p4d.24xlarge"))
+    assert "waiting for fabric manager" in machine.journal
+    machine.unit("nvidia-fabricmanager.service", SERVICE.format("fabric"))
+    machine.unit(
+        "default.target", "[Unit]\nWants=nvidia-fabricmanager.service\nAfter=nvidia-fabricmanager.service\n"
+    )
+    assert machine.boot() == ["fabric", "nvidia-smi", "kubelet"]
+
+
+BROKEN = {
+    "fails": ({"run": "false\nnote went-on"}, "exit-code"),
+    "fails in a pipe": ({"run": "false | cat"}, "exit-code"),
+    "hangs": ({"run": "sleep 600", "timeout": "1s"}, "timeout"),
+    "unit fails": ({"unit": "[Service]\nExecStart=/bin/false\n"}, "exit-code"),
+    "unit is nonsense": ({"unit": "nonsense\n"}, "exit-code"),
+    "unit hangs": ({"unit": "[Service]\nExecStart=/bin/sleep 600\n", "timeout": "1s"}, "timeout"),
+    "container fails": ({"container": "example.org/box:1"}, "exit-code"),
+}
+
+
+@pytest.mark.parametrize(("keys", "result"), BROKEN.values(), ids=BROKEN)
+def test_a_broken_hook_keeps_kubelet_from_starting(machine, keys, result):
+    machine.program("nerdctl", "exit 1")
+    hooks = [{"name": "broken", **keys}, hook("next"), hook("last", when="joined")]
+    assert set(machine.first_boot(node_of(hooks=hooks))) <= {"nvidia-smi", "containerd"}
+    assert f"gpufleet-hook-broken ended: {result}" in machine.journal
+
+
+@pytest.mark.parametrize("keys", [BROKEN["fails"][0], BROKEN["hangs"][0]], ids=["fails", "hangs"])
+def test_a_hook_that_may_fail_does_not_block(machine, keys):
+    hooks = [{"name": "broken", "onFailure": "continue", **keys}, hook("next")]
+    assert machine.first_boot(node_of(hooks=hooks)) == ["nvidia-smi", "next", "kubelet"]
+
+
+def test_a_reboot_checks_again(machine):
+    assert machine.first_boot(node_of(hooks=[hook("mine")])) == ["nvidia-smi", "mine", "kubelet"]
+    assert machine.boot() == ["nvidia-smi", "mine", "kubelet"]
+    machine.gpus()
+    assert machine.boot() == ["nvidia-smi"]
+
+
+def test_user_data_that_fails_half_way_keeps_kubelet_from_starting(machine):
+    machine.write("etc/gpufleet", "a file, where the user data needs a folder")
+    assert machine.first_boot(node_of()) == []
+
+
+def test_a_driver_is_installed_once_and_then_checked(machine):
+    machine.gpus("580.65.06, Tesla V100")
+    machine.write("etc/modprobe.d/.keep", "")
+    machine.program("rpm", "echo kernel6.12")
+    machine.program("dnf", 'if [[ $* == *repoquery* ]]; then echo 580.65.06; else note dnf "$@"; fi')
+    machine.program("nodeadm", "note nodeadm")
+    machine.program("modprobe", "note modprobe")
+    events = machine.first_boot(node_of(instanceTypes="p3dn.24xlarge", driver={"install": "580"}))
+    assert "kmod-nvidia-latest-dkms-580.65.06" in events[2]
+    assert events[3:] == ["nodeadm", "containerd", "modprobe", "nvidia-persistenced", "nvidia-smi"]
+    machine.gpus(*["580.65.06, Tesla V100"] * 8)
+    assert machine.boot() == ["modprobe", "nvidia-persistenced", "nvidia-smi", "kubelet"]
+
+
+def test_a_failed_driver_install_keeps_kubelet_from_starting(machine):
+    machine.program("rpm", "echo kernel")
+    machine.program("dnf", "exit 1")
+    assert machine.first_boot(node_of(driver={"install": "580"})) == []
+
+
+def test_awkward_text_reaches_scripts_units_and_containers_unchanged(machine):
+    script = f"cat >{machine.folder}/said <<'MINE'\n{AWKWARD}MINE\n"
+    unit = "[Service]\nExecStart=/usr/local/sbin/note 100%% '$$HOME' \"it's\"\n"
+    machine.program("nerdctl", f'[[ $1 != run ]] || printf %s "${{@: -1}}" >{machine.folder}/argument')
+    hooks = [
+        {"name": "script", "run": script},
+        {"name": "unit", "unit": unit},
+        {"name": "box", "container": {"image": "example.org/box:1", "command": ["echo", AWKWARD]}},
+    ]
+    assert machine.first_boot(node_of(hooks=hooks))[-2:] == ["100% $HOME it's", "kubelet"]
+    assert (machine.folder / "said").read_text() == AWKWARD
+    assert (machine.folder / "argument").read_text() == AWKWARD
