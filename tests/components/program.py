@@ -1,0 +1,131 @@
+"""Runs the program under Pulumi's mocks, and keeps each resource that it registers."""
+
+import asyncio
+import contextlib
+import contextvars
+import json
+import os
+import runpy
+import tempfile
+from dataclasses import dataclass, field
+from unittest import mock
+
+import pulumi
+from google.protobuf.json_format import MessageToDict
+from pulumi.runtime import config, mocks
+
+from tests.support import ROOT
+
+ZONES = "abcd"
+COMPUTED = {
+    "aws:eks/cluster:Cluster": {
+        "endpoint": "https://cluster.example",
+        "certificateAuthority": {"data": "Q0E="},
+        "kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16"},
+        "vpcConfig": {"clusterSecurityGroupId": "sg-cluster", "subnetIds": []},
+    },
+    "aws:ec2/launchTemplate:LaunchTemplate": {"latestVersion": 7},
+    "random:index/randomPassword:RandomPassword": {"result": "generated", "bcryptHash": "hashed"},
+}
+
+
+@dataclass
+class Account(mocks.Mocks):
+    """What AWS answers. Every type is offered in zones a and c, but those in `withdrawn`."""
+
+    caller: str = "arn:aws:sts::123456789012:assumed-role/platform/someone"
+    withdrawn: tuple = ()
+    deployed_groups: tuple = ()
+    system_sizes: dict | None = None
+    region: str = field(init=False, default="")
+
+    def new_resource(self, args):
+        outputs = {"arn": f"arn:{args.name}", "name": args.name, **args.inputs, **COMPUTED.get(args.typ, {})}
+        return f"id:{args.name}", outputs
+
+    def call(self, args):
+        function = args.token.rpartition(":")[2]
+        wanted = args.args.get("filters", [{}])[0].get("values", ())
+        offered = [(name, self.region + zone) for name in wanted if name not in self.withdrawn for zone in "ac"]
+        return {
+            "getCallerIdentity": {"arn": self.caller},
+            "getSessionContext": {"issuerArn": "arn:aws:iam::123456789012:role/team/stranger"},
+            "getAvailabilityZones": {
+                "names": [self.region + zone for zone in ZONES],
+                "zoneIds": ["use1-az1", "use1-az3", "use1-az2", "use1-az4"],
+            },
+            "getAddonVersion": {"version": f"for-{args.args.get('kubernetesVersion')}"},
+            "getParameter": {"value": f"ami-of:{args.args.get('name')}"},
+            "getAmi": {"id": "ami-0123456789abcdef0", "architecture": "x86_64", "rootDeviceName": "/dev/sda1"},
+            "getInstanceTypeOfferings": {"instanceTypes": [t for t, _ in offered], "locations": [z for _, z in offered]},
+            "getAmiIds": {"names": list(self.deployed_groups)},
+            "getClusters": {"names": ["lab"] if self.system_sizes else []},
+            "getNodeGroups": {"names": ["system-1"]},
+            "getNodeGroup": {"tags": {"gpufleet/stack": "gpufleet/sandbox/lab"}, "scalingConfigs": [self.system_sizes]},
+        }[function]
+
+
+@dataclass
+class Resource:
+    urn: str
+    request: object
+
+    @property
+    def inputs(self):
+        return MessageToDict(self.request.object)
+
+
+class Deployment(mocks.MockMonitor):
+    def __init__(self, account):
+        super().__init__(account)
+        self.registered, self.warnings = {}, []
+
+    def make_urn(self, parent, type_, name):
+        """As the engine does. The mock keeps only the nearest parent's type."""
+        above = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
+        return f"urn:pulumi:sandbox::gpufleet::{'' if above == 'pulumi:pulumi:Stack' else above + '$'}{type_}::{name}"
+
+    def RegisterResource(self, request):
+        response = super().RegisterResource(request)
+        assert response.urn not in self.registered or request.type == "pulumi:pulumi:Stack"
+        self.registered[response.urn] = Resource(response.urn, request)
+        return response
+
+    def all(self, kind):
+        found = (r for r in self.registered.values() if r.request.type.endswith(f":{kind}"))
+        return [r for r in found if r.request.custom]
+
+    def one(self, kind, ending=""):
+        (found,) = (r for r in self.all(kind) if r.request.name.endswith(ending))
+        return found
+
+    def comes_after(self, later, earlier):
+        waiting, seen = [later.urn], set()
+        while waiting:
+            fresh = set(self.registered[waiting.pop()].request.dependencies) - seen
+            seen |= fresh
+            waiting += fresh
+        return earlier.urn in seen
+
+
+def deploy(values, secret_keys=(), **account):
+    """Runs __main__.py on a stack file's `config`, in a folder of its own."""
+    deployment = Deployment(Account(**account))
+    deployment.mocks.region = values["aws:region"]
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
+
+    @pulumi.runtime.test
+    def program():
+        runpy.run_path(str(ROOT / "__main__.py"))
+
+    def run():
+        asyncio.set_event_loop(asyncio.new_event_loop())
+        pulumi.runtime.set_mocks(deployment.mocks, "gpufleet", "sandbox", preview=False, monitor=deployment)
+        config.set_all_config(texts, list(secret_keys))
+        program()
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.symlink(ROOT / "stacks", "stacks")  # noqa: PTH211
+        with mock.patch("pulumi.log.warn", deployment.warnings.append):
+            contextvars.copy_context().run(run)
+    return deployment
