@@ -15,6 +15,8 @@ from gpufleet.model.resources import Resources
 from gpufleet.problems import Finding, UserError, did_you_mean
 
 DEVICE_PLUGIN_REQUESTS = Resources(cpu_milli=10, memory_mib=64)
+# On a node that does not exist yet, the autoscaler counts a kube-proxy of its own beside the DaemonSet's.
+IMAGINED_PROXY_REQUESTS = Resources(cpu_milli=100)
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ class Fleet:
         )
 
     def largest_pod(self, node: NodeModel) -> Resources:
-        """What is left of a node once every DaemonSet has its share."""
+        """The most that a pod can ask for and still wake the group: a node, less every DaemonSet."""
         pinned = [*pins.ADDON_REQUESTS.values(), *([pins.ISTIO_CNI_REQUESTS] if self.stack.kubeflow else [])]
         daemons = [*(Resources(*r) for r in pinned), *(agent.requests for agent in self.agents)]
-        return node.allocatable - sum(daemons, DEVICE_PLUGIN_REQUESTS)
+        return node.allocatable - sum(daemons, DEVICE_PLUGIN_REQUESTS + IMAGINED_PROXY_REQUESTS)
 
 
 def resolve(stack: StackConfig, base: Path, owner: str) -> tuple[Fleet, list[Finding]]:

@@ -46,7 +46,9 @@ class Account(mocks.Mocks):
     def call(self, args):
         function = args.token.rpartition(":")[2]
         wanted = args.args.get("filters", [{}])[0].get("values", ())
-        offered = [(name, self.region + zone) for name in wanted if name not in self.withdrawn for zone in "ac"]
+        offered = [
+            (name, self.region + zone) for name in wanted if name not in self.withdrawn for zone in "ac"
+        ]
         return {
             "getCallerIdentity": {"arn": self.caller},
             "getSessionContext": {"issuerArn": "arn:aws:iam::123456789012:role/team/stranger"},
@@ -56,12 +58,22 @@ class Account(mocks.Mocks):
             },
             "getAddonVersion": {"version": f"for-{args.args.get('kubernetesVersion')}"},
             "getParameter": {"value": f"ami-of:{args.args.get('name')}"},
-            "getAmi": {"id": "ami-0123456789abcdef0", "architecture": "x86_64", "rootDeviceName": "/dev/sda1"},
-            "getInstanceTypeOfferings": {"instanceTypes": [t for t, _ in offered], "locations": [z for _, z in offered]},
+            "getAmi": {
+                "id": "ami-0123456789abcdef0",
+                "architecture": "x86_64",
+                "rootDeviceName": "/dev/sda1",
+            },
+            "getInstanceTypeOfferings": {
+                "instanceTypes": [t for t, _ in offered],
+                "locations": [z for _, z in offered],
+            },
             "getAmiIds": {"names": list(self.deployed_groups)},
             "getClusters": {"names": ["lab"] if self.system_sizes else []},
             "getNodeGroups": {"names": ["system-1"]},
-            "getNodeGroup": {"tags": {"gpufleet/stack": "gpufleet/sandbox/lab"}, "scalingConfigs": [self.system_sizes]},
+            "getNodeGroup": {
+                "tags": {"gpufleet/stack": "gpufleet/sandbox/lab"},
+                "scalingConfigs": [self.system_sizes],
+            },
         }[function]
 
 

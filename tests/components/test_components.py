@@ -43,12 +43,16 @@ def test_no_urn_changes(stack, golden, request):
     values = read_stack_file(ROOT / f"stacks/Pulumi.{stack}.yaml").values
     if "gpufleet:kubeflow" in values:
         request.getfixturevalue("kubeflow_source")
-    urns = sorted(urn.split("::", 2)[2] for urn in deploy(values).registered if "pulumi:pulumi:Stack" not in urn)
+    urns = sorted(
+        urn.split("::", 2)[2] for urn in deploy(values).registered if "pulumi:pulumi:Stack" not in urn
+    )
     golden(f"urns/{stack}.txt", "".join(f"{urn}\n" for urn in urns))
 
 
 def test_node_subnets_follow_their_zones_letter_behind_one_nat_gateway(made):
-    subnets = {r.request.name: (r.inputs["availabilityZone"], r.inputs["cidrBlock"]) for r in made.all("Subnet")}
+    subnets = {
+        r.request.name: (r.inputs["availabilityZone"], r.inputs["cidrBlock"]) for r in made.all("Subnet")
+    }
     assert subnets == {
         "fleet-nodes-us-east-1a": ("us-east-1a", "10.0.0.0/19"),
         "fleet-nodes-us-east-1c": ("us-east-1c", "10.0.64.0/19"),
@@ -62,10 +66,16 @@ def test_node_subnets_follow_their_zones_letter_behind_one_nat_gateway(made):
 
 def test_only_listed_roles_reach_the_cluster(made):
     cluster = made.one("Cluster").inputs
-    assert cluster["accessConfig"] == {"authenticationMode": "API", "bootstrapClusterCreatorAdminPermissions": False}
+    assert cluster["accessConfig"] == {
+        "authenticationMode": "API",
+        "bootstrapClusterCreatorAdminPermissions": False,
+    }
     assert cluster["vpcConfig"]["endpointPrivateAccess"]
     assert cluster["vpcConfig"]["publicAccessCidrs"] == ["192.0.2.0/24"]
-    granted = {r.inputs["principalArn"]: r.inputs["policyArn"].rpartition("/")[2] for r in made.all("AccessPolicyAssociation")}
+    granted = {
+        r.inputs["principalArn"]: r.inputs["policyArn"].rpartition("/")[2]
+        for r in made.all("AccessPolicyAssociation")
+    }
     assert granted == {ADMIN: "AmazonEKSClusterAdminPolicy", VIEWER: "AmazonEKSAdminViewPolicy"}
 
 
@@ -96,7 +106,10 @@ def test_volumes_are_encrypted_gp3_and_tagged_by_default(made):
 )
 def test_an_apply_keeps_the_system_nodes_that_the_autoscaler_added(live, system, desired, ignored):
     group = deploy(config(cluster={"system": system}), system_sizes=live).one("NodeGroup")
-    assert (group.inputs["scalingConfig"]["desiredSize"], list(group.request.ignoreChanges)) == (desired, ignored)
+    assert (group.inputs["scalingConfig"]["desiredSize"], list(group.request.ignoreChanges)) == (
+        desired,
+        ignored,
+    )
 
 
 def test_every_node_has_imdsv2_alone_and_an_encrypted_disk(made):
@@ -108,7 +121,9 @@ def test_every_node_has_imdsv2_alone_and_an_encrypted_disk(made):
 
 def test_a_gpu_node_boots_the_pinned_image_and_joins_this_cluster(made):
     template = made.one("LaunchTemplate", "train").inputs
-    assert template["imageId"].endswith("/nvidia/amazon-eks-node-al2023-x86_64-nvidia-1.36-v20260714/image_id")
+    assert template["imageId"].endswith(
+        "/nvidia/amazon-eks-node-al2023-x86_64-nvidia-1.36-v20260714/image_id"
+    )
     assert template["blockDeviceMappings"][0]["ebs"]["volumeSize"] == 120
     assert template["vpcSecurityGroupIds"] == ["sg-cluster"]
     assert {each["tags"]["cost-centre"] for each in template["tagSpecifications"]} == {"research"}
@@ -117,7 +132,10 @@ def test_a_gpu_node_boots_the_pinned_image_and_joins_this_cluster(made):
 
 def test_an_image_of_the_users_own_keeps_its_root_device():
     template = deploy(config({"ami": "ami-0123456789abcdef0"})).one("LaunchTemplate", "train").inputs
-    assert (template["imageId"], template["blockDeviceMappings"][0]["deviceName"]) == ("ami-0123456789abcdef0", "/dev/sda1")
+    assert (template["imageId"], template["blockDeviceMappings"][0]["deviceName"]) == (
+        "ami-0123456789abcdef0",
+        "/dev/sda1",
+    )
 
 
 def test_each_zone_has_a_group_that_no_apply_resizes_or_rolls(made):
@@ -175,17 +193,23 @@ def test_what_is_in_the_cluster_goes_with_it(with_kubeflow):
 def test_a_release_waits_for_the_webhooks_before_it(with_kubeflow):
     made = with_kubeflow
     gate = made.one("MutatingWebhookConfiguration", "istio-sidecar-injector")
-    assert len(json.loads(gate.inputs["metadata"]["annotations"]["pulumi.com/waitFor"])) == len(gate.inputs["webhooks"])
+    assert len(json.loads(gate.inputs["metadata"]["annotations"]["pulumi.com/waitFor"])) == len(
+        gate.inputs["webhooks"]
+    )
     assert made.comes_after(gate, made.one("Release", "-istio"))
     assert made.comes_after(made.one("Release", "-notebooks"), gate)
-    assert made.one("Release", "-notebooks").inputs["chart"] == "./.gpufleet/charts/sandbox/kubeflow-notebooks"
+    assert (
+        made.one("Release", "-notebooks").inputs["chart"] == "./.gpufleet/charts/sandbox/kubeflow-notebooks"
+    )
 
 
 def test_credentials_are_generated_and_reach_only_secrets(with_kubeflow):
     data = with_kubeflow.one("Secret", "mysql-secret").inputs["data"]
     assert base64.b64decode(data["value"]["password"]) == b"generated"
     assert "generated" not in json.dumps([r.inputs for r in with_kubeflow.all("Release")])
-    assert {(r.inputs["length"], r.inputs["special"]) for r in with_kubeflow.all("RandomPassword")} == {(32, False)}
+    assert {(r.inputs["length"], r.inputs["special"]) for r in with_kubeflow.all("RandomPassword")} == {
+        (32, False)
+    }
 
 
 def test_a_caller_who_would_be_locked_out_is_told_their_role():
@@ -194,7 +218,9 @@ def test_a_caller_who_would_be_locked_out_is_told_their_role():
 
 
 def test_a_new_group_with_no_offered_type_is_an_error_that_lists_zones():
-    with pytest.raises(pulumi.RunError, match=r"us-east-1b does not offer g6\.xlarge.*us-east-1a, us-east-1c"):
+    with pytest.raises(
+        pulumi.RunError, match=r"us-east-1b does not offer g6\.xlarge.*us-east-1a, us-east-1c"
+    ):
         deploy(config({"zones": "us-east-1b"}))
 
 
@@ -212,7 +238,10 @@ def test_a_type_that_is_not_offered_is_left_out():
 
 def test_a_secret_in_a_hook_makes_the_boot_data_secret_and_stays_out_of_messages():
     values = config({"hooks": [{"name": "login", "run": "login hunter2"}]})
-    assert "value" in deploy(values, ["gpufleet:groups"]).one("LaunchTemplate", "train").inputs["userData"].keys()
+    assert (
+        "value"
+        in deploy(values, ["gpufleet:groups"]).one("LaunchTemplate", "train").inputs["userData"].keys()
+    )
     with pytest.raises(pulumi.RunError, match="holds a secret") as raised:
         deploy(config({"maxSize": "hunter2"}), ["gpufleet:groups"])
     assert "hunter2" not in str(raised.value)

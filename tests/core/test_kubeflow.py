@@ -18,7 +18,12 @@ from gpufleet.kubeflow.releases import kubeflow_releases
 from gpufleet.manifests import object_id
 from tests.support import KUBEFLOW, ROOT
 
-STOCK = ("pUBnBOY80SnXgjibTYM9ZWNzY2xreNGQok", "7d16fee92f8d11b8940b081b3f8b8acb", "minio123", "user@example.com")
+STOCK = (
+    "pUBnBOY80SnXgjibTYM9ZWNzY2xreNGQok",
+    "7d16fee92f8d11b8940b081b3f8b8acb",
+    "minio123",
+    "user@example.com",
+)
 
 
 def releases_for(**keys):
@@ -35,7 +40,10 @@ def everything(release):
 
 
 def test_no_object_moves_between_releases(releases, golden):
-    golden("kubeflow-releases.txt", "".join(sorted(f"{r.name} {object_id(o)}\n" for r in releases for o in everything(r))))
+    golden(
+        "kubeflow-releases.txt",
+        "".join(sorted(f"{r.name} {object_id(o)}\n" for r in releases for o in everything(r))),
+    )
 
 
 def test_each_release_fits_helms_secret_with_room_to_grow(releases):
@@ -65,7 +73,9 @@ def test_nothing_comes_before_its_namespace_or_definition(releases):
         for manifest in everything(release):
             group = manifest["apiVersion"].rpartition("/")[0]
             assert manifest["metadata"].get("namespace", "kube-system") in namespaces, object_id(manifest)
-            assert "." not in group or group.endswith(".k8s.io") or manifest["kind"] in kinds, object_id(manifest)
+            assert "." not in group or group.endswith(".k8s.io") or manifest["kind"] in kinds, object_id(
+                manifest
+            )
         earlier += release.objects
 
 
@@ -94,12 +104,16 @@ def test_helm_keeps_whatever_holds_data(releases):
 
 def test_a_new_user_changes_only_the_logins_and_the_users(releases):
     more = releases_for(users=["a@example.org", *KUBEFLOW["users"]])
-    changed = [new.name for old, new in zip(releases, more, strict=True) if chart_values(old) != chart_values(new)]
+    changed = [
+        new.name for old, new in zip(releases, more, strict=True) if chart_values(old) != chart_values(new)
+    ]
     assert changed == ["kubeflow-auth", "kubeflow-users"]
 
 
 def test_a_missing_patch_target_or_an_unknown_secret_stops_the_build(releases):
-    objects = [copy.deepcopy(o) for release in releases for o in release.objects if o["metadata"]["name"] != "mysql"]
+    objects = [
+        copy.deepcopy(o) for release in releases for o in release.objects if o["metadata"]["name"] != "mysql"
+    ]
     with pytest.raises(NotUpstream, match="Deployment/kubeflow/mysql"):
         patch(objects, [])
     with pytest.raises(NotUpstream, match="Secret/kubeflow/new"):

@@ -62,7 +62,9 @@ def test_a_damaged_cache_is_downloaded_again(mirror):
     assert (mirror.locate().folder / "b.yaml").read_bytes() == b"b\n"
 
 
-@pytest.mark.parametrize("change", [{"b.yaml": b"changed"}, {"added.yaml": b""}, {"../../../../escaped": b""}])
+@pytest.mark.parametrize(
+    "change", [{"b.yaml": b"changed"}, {"added.yaml": b""}, {"../../../../escaped": b""}]
+)
 def test_other_files_are_refused_and_not_kept(mirror, tmp_path, change):
     mirror.publish(FILES | change)
     with pytest.raises(UserError, match=r"does not hold the pinned files|outside the destination"):

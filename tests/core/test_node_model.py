@@ -25,7 +25,11 @@ GPU_TYPES = [name for name, kind in CATALOGUE.items() if kind.gpus]
 
 
 def test_the_p3_sizes_are_as_aws_documented_them():
-    sizes = {name: (t.vcpus, t.memory_mib // 1024, t.gpus) for name, t in CATALOGUE.items() if name.startswith("p3")}
+    sizes = {
+        name: (t.vcpus, t.memory_mib // 1024, t.gpus)
+        for name, t in CATALOGUE.items()
+        if name.startswith("p3")
+    }
     assert sizes == {
         "p3.2xlarge": (8, 61, 1),
         "p3.8xlarge": (32, 244, 4),
@@ -90,7 +94,9 @@ def test_zones_share_a_groups_sizes_whatever_their_order(letters, low, more):
 @pytest.mark.parametrize("cidr", ["10.0.0.0/16", "172.31.16.0/20"])
 def test_subnets_are_apart_and_of_a_size_that_aws_takes(cidr):
     nodes = [network.node_subnet(cidr, f"us-east-1{letter}") for letter in "abcdefg"]
-    subnets = list(map(IPv4Network, [*nodes, *network.control_plane_subnets(cidr), network.public_subnet(cidr)]))
+    subnets = list(
+        map(IPv4Network, [*nodes, *network.control_plane_subnets(cidr), network.public_subnet(cidr)])
+    )
     assert not any(a.overlaps(b) for a, b in combinations(subnets, 2))
     assert all(subnet.subnet_of(IPv4Network(cidr)) and subnet.prefixlen <= 28 for subnet in subnets)
 

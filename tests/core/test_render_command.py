@@ -27,7 +27,9 @@ def test_a_stack_with_kubeflow_renders_in_install_order(stack, tmp_path, kubeflo
     assert gpufleet("render", tmp_path, "-s", stack).returncode == 0
     files = sorted((tmp_path / "kubeflow").iterdir())
     assert (files[0].name, files[-1].name) == ("01-kubeflow-namespaces.yaml", "18-kubeflow-users.yaml")
-    assert all(document["kind"] for file in files for document in yaml.load_all(file.read_text(), yaml.CSafeLoader))
+    assert all(
+        document["kind"] for file in files for document in yaml.load_all(file.read_text(), yaml.CSafeLoader)
+    )
 
 
 def test_dev_renders_boot_data_tags_and_manifests(tmp_path):
@@ -48,7 +50,10 @@ def test_every_mistake_is_named_at_once_and_nothing_is_written(tmp_path):
 
 
 UNREADABLE = {
-    "duplicate key": (DEV + "    small: {}\n", "line 11: not valid YAML: duplicate key 'small', first on line 10"),
+    "duplicate key": (
+        DEV + "    small: {}\n",
+        "line 11: not valid YAML: duplicate key 'small', first on line 10",
+    ),
     "too large": (DEV + "#" * 1_000_000, "over 1 MB"),
     "alias bomb": (BOMB + DEV, "once aliases are expanded"),
     "deep": ("config: " + "[" * 41 + "]" * 41, "levels deep"),

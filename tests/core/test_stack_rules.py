@@ -58,25 +58,46 @@ OTHER_MISTAKES = [
     (config(cluster={"zone": None}), "gpufleet:cluster.zone", "is required"),
     (config(cluster={"zone": "eu-west-2a"}), "gpufleet:cluster.zone", "not in us-east-1"),
     (config(cluster={"viewers": ADMIN}), "gpufleet:cluster.viewers", "an admin too"),
-    (config(cluster={"admins": ["arn:aws:sts::123456789012:assumed-role/a/b"]}), "gpufleet:cluster.admins[0]", "itself"),
-    (config(cluster={"system": {"instanceType": "g6.xlarge"}}), "gpufleet:cluster.system.instanceType", "has GPUs"),
+    (
+        config(cluster={"admins": ["arn:aws:sts::123456789012:assumed-role/a/b"]}),
+        "gpufleet:cluster.admins[0]",
+        "itself",
+    ),
+    (
+        config(cluster={"system": {"instanceType": "g6.xlarge"}}),
+        "gpufleet:cluster.system.instanceType",
+        "has GPUs",
+    ),
     (config(cluster={"version": "1.37"}, kubeflow=KUBEFLOW), "gpufleet:cluster.version", "by Kubeflow"),
     (config(network={"cidr": "10.0.0.5/16"}), "gpufleet:network.cidr", "Write 10.0.0.0/16"),
     (config(network={"cidr": "10.0.0.0/24"}), "gpufleet:network.cidr", "/16 to a /20"),
     (config(kubeflow=""), "gpufleet:kubeflow.version", "is required"),
-    (config(kubeflow=KUBEFLOW | {"users": ["a.b@x.org", "a-b@x.org"]}), "gpufleet:kubeflow.users", "would share"),
+    (
+        config(kubeflow=KUBEFLOW | {"users": ["a.b@x.org", "a-b@x.org"]}),
+        "gpufleet:kubeflow.users",
+        "would share",
+    ),
     (config(kubeflo={}), "gpufleet:kubeflo", "Did you mean kubeflow?"),
-    (config(instanceSpecs={"p9.xlarge": {"vcpus": 4}}), "gpufleet:instanceSpecs.p9.xlarge", "memoryMiB, maxPods"),
+    (
+        config(instanceSpecs={"p9.xlarge": {"vcpus": 4}}),
+        "gpufleet:instanceSpecs.p9.xlarge",
+        "memoryMiB, maxPods",
+    ),
     (config() | {"gpuflet:network": {}}, "gpuflet:network", "Write gpufleet:network"),
     ({k: v for k, v in config().items() if k != "aws:region"}, "aws:region", "is required"),
 ]
 MISTAKES = [
-    *((config(group), f"gpufleet:groups.train.{path}".rstrip("."), fix) for group, path, fix in GROUP_MISTAKES),
+    *(
+        (config(group), f"gpufleet:groups.train.{path}".rstrip("."), fix)
+        for group, path, fix in GROUP_MISTAKES
+    ),
     *OTHER_MISTAKES,
 ]
 
 
-@pytest.mark.parametrize(("values", "path", "fix"), MISTAKES, ids=[f"{path} {fix}" for _, path, fix in MISTAKES])
+@pytest.mark.parametrize(
+    ("values", "path", "fix"), MISTAKES, ids=[f"{path} {fix}" for _, path, fix in MISTAKES]
+)
 def test_a_mistake_gets_one_message_with_its_place_and_fix(values, path, fix):
     (error,) = errors_of(values)
     assert error.startswith(f"{path}: ")
@@ -110,12 +131,16 @@ def test_a_verdict_that_rests_on_an_unreadable_value_is_withheld():
 
 
 def test_quoted_sizes_capitals_and_single_values_mean_the_same():
-    loose = node_of(instanceTypes="G6.XLarge", maxSize="3", diskSize="300", taints="a=b:NoSchedule", labels=None)
+    loose = node_of(
+        instanceTypes="G6.XLarge", maxSize="3", diskSize="300", taints="a=b:NoSchedule", labels=None
+    )
     assert loose == node_of(instanceTypes=["g6.xlarge"], maxSize=3, diskSize=300, taints=["a=b:NoSchedule"])
 
 
 def _places(value, path=()):
-    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    children = (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    )
     return [place for key, child in children for place in ((*path, key), *_places(child, (*path, key)))]
 
 

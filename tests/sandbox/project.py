@@ -1,0 +1,87 @@
+"""A copy of the project with a sandbox of its own, driven by the commands that a user types."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import yaml
+
+from gpufleet.sandbox.lifecycle import Sandbox
+from gpufleet.sandbox.probe import Probe
+from gpufleet.yamlfile import dump_documents
+from tests.support import ROOT, gpufleet
+
+GPU = {"nvidia.com/gpu": "1"}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        for name in ("Pulumi.yaml", "__main__.py"):
+            shutil.copy(ROOT / name, folder)
+        shutil.copytree(
+            ROOT / "stacks", folder / "stacks", ignore=shutil.ignore_patterns("Pulumi.sandbox.yaml")
+        )
+        (folder / ".venv").symlink_to(sys.prefix)
+        self.sandbox = Sandbox(folder, folder / "stacks")
+        self.probe = Probe(self.sandbox)
+
+    def gpufleet(self, *arguments, **variables):
+        return gpufleet(*arguments, cwd=self.folder, **variables)
+
+    @contextmanager
+    def running(self, *arguments, **variables):
+        started = self.gpufleet("sandbox", "up", *arguments, **variables)
+        try:
+            assert started.returncode == 0, started.stderr
+            yield self
+        finally:
+            self.gpufleet("sandbox", "down")
+
+    def attempt(self, *arguments, **variables):
+        """Runs pulumi. Returns its exit status and all its output."""
+        result = subprocess.run(
+            ["pulumi", *arguments],
+            cwd=self.folder,
+            env=self.sandbox.environment() | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        return result.returncode, result.stdout
+
+    def pulumi(self, *arguments, **variables):
+        status, output = self.attempt(*arguments, **variables)
+        assert status == 0, output[-6000:]
+        return output
+
+    def up(self):
+        return self.pulumi("up", "--yes", "--skip-preview")
+
+    @contextmanager
+    def editing(self):
+        """The sandbox stack's `config`, saved on leaving."""
+        document = yaml.safe_load(self.sandbox.stack_file.read_text())
+        yield document["config"]
+        self.sandbox.stack_file.write_text(dump_documents(document))
+
+    @contextmanager
+    def restoring(self):
+        files = {path: path.read_text() for path in (self.sandbox.stack_file, self.folder / "__main__.py")}
+        try:
+            yield
+        finally:
+            for path, text in files.items():
+                path.write_text(text)
+
+    def tamper(self, code):
+        """Runs this code before the program."""
+        (self.folder / "__main__.py").write_text(f"{code}\n{(ROOT / '__main__.py').read_text()}")
+
+    def processes(self):
+        """Whatever runs from inside this project."""
+        listed = subprocess.run(
+            ["find", "/proc", "-maxdepth", "2", "-lname", f"{self.folder}*"], capture_output=True
+        )
+        return listed.stdout.split()

@@ -1,0 +1,80 @@
+"""`gpufleet sandbox`, short of a deployment."""
+
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from gpufleet.cli.sandbox_stack import sandbox_config
+from gpufleet.problems import UserError
+from gpufleet.sandbox.lifecycle import CALLER
+from gpufleet.yamlfile import dump_documents
+from tests.sandbox.project import Project
+from tests.support import ADMIN, GPUFLEET, ROOT, config, fleet_of
+
+REAL = {
+    "AWS_PROFILE": "production",
+    "AWS_SESSION_TOKEN": "real",
+    "KUBECONFIG": "/real",
+    "PULUMI_ACCESS_TOKEN": "real",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "a project's folder").mkdir()
+    return Project(tmp_path / "a project's folder")
+
+
+def test_env_leaves_a_shell_no_way_to_a_real_account(project):
+    original = (project.folder / "stacks/Pulumi.dev.yaml").read_text()
+    with project.running("-s", "dev", **REAL):
+        script = 'eval "$("$0" sandbox env)" && pulumi stack --show-name && env'
+        shell = subprocess.check_output(
+            ["sh", "-c", script, GPUFLEET], cwd=project.folder, env=os.environ | REAL, text=True
+        ).splitlines()
+        assert "already running" in project.gpufleet("sandbox", "up", "-s", "dev").stderr
+        copied = yaml.safe_load(project.sandbox.stack_file.read_text())
+    assert shell[0] == "sandbox"
+    assert not {f"{name}={value}" for name, value in REAL.items()} & set(shell)
+    assert {"AWS_EC2_METADATA_DISABLED=true", "AWS_SHARED_CREDENTIALS_FILE=/dev/null"} <= set(shell)
+    assert any(line.startswith("AWS_ENDPOINT_URL=http://127.0.0.1:") for line in shell)
+    assert copied["config"]["gpufleet:cluster"]["admins"] == [ADMIN, CALLER]
+    assert (project.folder / "stacks/Pulumi.dev.yaml").read_text() == original
+    assert "is not running" in project.gpufleet("sandbox", "env").stderr
+
+
+def test_official_plugins_take_the_adapters_place(project):
+    with project.running("-s", "dev", "--official-plugins"):
+        assert not list((project.sandbox.folder / "pulumi").rglob("pulumi-resource-*"))
+        assert project.sandbox.environment()["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"] == "false"
+
+
+def test_a_stack_of_the_users_own_named_sandbox_is_not_overwritten(project):
+    project.sandbox.stack_file.write_text("mine")
+    assert "Rename it" in project.gpufleet("sandbox", "up", "-s", "dev").stderr
+    project.gpufleet("sandbox", "down")
+    assert project.sandbox.stack_file.read_text() == "mine"
+
+
+def test_an_autoscaler_that_is_no_program_is_refused(project):
+    result = project.gpufleet("sandbox", "up", "-s", "dev", GPUFLEET_SANDBOX_AUTOSCALER="/absent")
+    assert (result.returncode, "is no program" in result.stderr) == (2, True)
+
+
+def test_the_copy_drops_settings_for_real_accounts_and_keeps_its_files(tmp_path):
+    values = config({"hooks": [{"name": "h", "file": "hook.sh"}]}) | {"aws:profile": "production"}
+    (tmp_path / "stack.yaml").write_text(dump_documents({"config": values}))
+    (tmp_path / "hook.sh").write_text("echo mine\n")
+    copied = sandbox_config(tmp_path / "stack.yaml", ROOT)
+    assert "aws:profile" not in copied
+    assert fleet_of(copied).nodes[0].hooks[0].script == "echo mine\n"
+
+
+def test_an_encrypted_value_is_refused_by_its_place(tmp_path):
+    (tmp_path / "stack.yaml").write_text(
+        dump_documents({"config": config({"tags": {"a": {"secure": "v1:x"}}})})
+    )
+    with pytest.raises(UserError, match=r"cannot decrypt gpufleet:groups\.train\.tags\.a"):
+        sandbox_config(tmp_path / "stack.yaml", ROOT)

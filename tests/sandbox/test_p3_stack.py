@@ -1,0 +1,201 @@
+"""One pass through the life of the `p3` stack in the sandbox. The tests run in order, on one deployment."""
+
+import base64
+import json
+import os
+import re
+import time
+
+import pytest
+
+from gpufleet.config.settings import read_stack_file
+from gpufleet.kubeflow.source import VARIABLE
+from gpufleet.problems import UserError
+from gpufleet.sandbox.processes import wait_for
+from tests.sandbox import recorded
+from tests.sandbox.project import GPU, Project
+from tests.support import ADMIN, MISTAKES, ROOT, assert_names_every_mistake
+
+GROUP = "gpu-workers"
+TOLERATION = {"key": "example.org/dedicated", "value": "gpu", "effect": "NoSchedule"}
+AS_TYPED = """\
+config:
+  aws:region: us-east-1
+  gpufleet:cluster: {name: on, version: 1.40, zone: yes, admins: ~, system: {minSize: "2", maxSize: 0x10}}
+  gpufleet:kubeflow:
+  gpufleet:network: true
+  nodeAgents: [a.yaml, 12:30]
+  gpufleet:groups:
+    one: &shared
+      labels: {a: 2.0, b: 1e3, c: 0755, d: 089, e: True, 5: "", f: 2026-12-27, g: 1_000, h: no}
+    two: {<<: *shared, maxSize: 007}
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("p3")).running("-s", "p3") as project:
+        with project.editing() as config:
+            config["gpufleet:groups"][GROUP]["idleTimeout"] = "5s"
+            config["gpufleet:groups"]["spare"] = {"instanceTypes": "g5.xlarge", "maxSize": 0}
+            if not os.environ.get(VARIABLE):
+                del config["gpufleet:kubeflow"]
+        yield project
+
+
+@pytest.fixture(scope="module")
+def probe(project):
+    project.pulumi("up", "--yes")
+    return project.probe
+
+
+def preview_of(project, text):
+    salt = next(
+        line for line in project.sandbox.stack_file.read_text().splitlines() if "encryptionsalt" in line
+    )
+    project.sandbox.stack_file.write_text(f"{salt}\n{text}")
+    return project.attempt("preview")
+
+
+def test_a_preview_names_every_mistake_at_once(project):
+    with project.restoring():
+        status, output = preview_of(project, MISTAKES.read_text())
+    assert status != 0
+    assert_names_every_mistake(output)
+
+
+def test_the_engine_and_the_command_line_read_a_file_alike(project):
+    with project.restoring():
+        project.tamper(
+            "import json, sys\nfrom gpufleet.live import engine\n"
+            "with open('read.json', 'w') as file: json.dump(engine.settings().normalised()[0], file)"
+        )
+        preview_of(project, AS_TYPED)
+        offline, _ = read_stack_file(project.sandbox.stack_file).normalised()
+    assert json.dumps(offline) == (project.folder / "read.json").read_text()
+    assert offline["cluster"]["version"] == 1.4
+
+
+def test_a_preview_stops_on_a_locked_out_caller_and_a_type_that_the_zone_lacks(project):
+    with project.restoring():
+        with project.editing() as config:
+            config["gpufleet:cluster"]["admins"] = [ADMIN]
+            config["gpufleet:groups"][GROUP]["zones"] = ["eu-west-2c"]
+        status, output = project.attempt("preview")
+    assert status != 0
+    assert "Add arn:aws:iam::123456789012:role/sandbox" in output
+    assert "eu-west-2c does not offer p3.2xlarge" in output
+    assert "eu-west-2a, eu-west-2b" in output
+    assert "Traceback" not in output
+
+
+def test_the_engine_makes_the_urns_that_the_golden_list_holds(project, probe, kubeflow_source):
+    resources = json.loads(project.pulumi("stack", "export"))["deployment"]["resources"]
+    made = {r["urn"].split("::", 2)[2] for r in resources}
+    made = {urn for urn in made if not re.search("^pulumi:|::fleet-(spare|sandbox)", urn)}
+    assert made == set((ROOT / "tests/golden/urns/p3.txt").read_text().splitlines())
+
+
+def test_kubeflow_runs_with_generated_credentials(project, probe, kubeflow_source):
+    pods = probe.get("pods", "--all-namespaces")
+    assert {pod["status"]["phase"] for pod in pods} == {"Running"}
+    assert {"auth", "cert-manager", "istio-system", "kubeflow"} <= {
+        pod["metadata"]["namespace"] for pod in pods
+    }
+    assert {claim["status"]["phase"] for claim in probe.get("pvc", "--all-namespaces")} == {"Bound"}
+    password = base64.b64decode(
+        probe.get("secret", "mysql-secret", "-n", "kubeflow")["data"]["password"]
+    ).decode()
+    assert len(password) == 32
+    assert password not in project.pulumi("stack", "export")
+
+
+@pytest.mark.parametrize("case", recorded.CASES, ids=lambda case: case["case"])
+def test_the_autoscalers_stand_in_decides_as_the_real_one_did(project, probe, case):
+    command = ("kubectl", "create", "--dry-run=server", "-o", "json", "-f", "-")
+    if case["rejected_by_api_server"]:
+        with pytest.raises(UserError, match="is invalid"):
+            project.sandbox.run(*command, stdin=json.dumps(recorded.pod_of(case)))
+        return
+    admitted = json.loads(project.sandbox.run(*command, stdin=json.dumps(recorded.pod_of(case))))
+    (kind,) = project.sandbox.aws("ec2").describe_instance_types(InstanceTypes=["p3.2xlarge"])[
+        "InstanceTypes"
+    ]
+    assert recorded.nodes_started(case, admitted["spec"], kind) == case["nodes_started"]
+
+
+def test_pods_that_cannot_use_the_group_wake_nothing(probe):
+    largest = probe.outputs()["groups"][GROUP]["largestPod"]
+    probe.start_pod("cpu", {"cpu": "6"})
+    probe.start_pod("intolerant", GPU)
+    probe.start_pod(
+        "too-large", GPU | {"memory": f"{int(largest['memory'][:-2]) + 1}Mi"}, tolerations=[TOLERATION]
+    )
+    time.sleep(6)
+    assert probe.instances(GROUP) == []
+    assert {pod["status"]["conditions"][0]["reason"] for pod in probe.get("pods")} == {"Unschedulable"}
+    for name in ("cpu", "intolerant", "too-large"):
+        probe.delete_pod(name)
+
+
+def test_the_largest_pod_takes_the_group_from_zero_to_one_and_back(probe):
+    probe.start_pod("first", GPU | probe.outputs()["groups"][GROUP]["largestPod"], tolerations=[TOLERATION])
+    node = probe.await_node_of("first")
+    assert probe.instances(GROUP) == [node["metadata"]["name"]]
+    assert {"nvidia-device-plugin", "fuse-plugin"} <= set(probe.running_on(node))
+    probe.delete_pod("first")
+    wait_for("the idle node to go", lambda: not probe.instances(GROUP))
+
+
+def test_with_a_node_added_a_preview_is_empty(project, probe):
+    probe.start_pod("job", GPU, tolerations=[TOLERATION])
+    assert probe.await_node_of("job")["status"]["allocatable"]["nvidia.com/gpu"] == "1"
+    project.pulumi("preview", "--expect-no-changes")
+
+
+def test_reordering_groups_changes_nothing(project, probe):
+    with project.editing() as config:
+        config["gpufleet:groups"] = dict(reversed(config["gpufleet:groups"].items()))
+    project.pulumi("preview", "--expect-no-changes")
+
+
+def test_raising_the_maximum_and_editing_a_hook_leave_the_node_alone(project, probe):
+    def state():
+        where = f"--field-selector=spec.nodeName={probe.get('pod', 'job')['spec']['nodeName']}"
+        pods = {pod["metadata"]["uid"] for pod in probe.get("pods", "--all-namespaces", where)}
+        return (
+            probe.instances(GROUP),
+            pods,
+            project.pulumi("stack", "output", "kubeflowPasswords", "--show-secrets"),
+        )
+
+    before = state()
+    with project.editing() as config:
+        config["gpufleet:groups"][GROUP]["maxSize"] = 3
+        config["gpufleet:groups"][GROUP]["hooks"][0]["container"]["command"] = ["true"]
+    project.up()
+    assert state() == before
+    scaling = project.sandbox.aws("autoscaling")
+    (group,) = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=[f"lab-p3.{GROUP}.eu-west-2a"])[
+        "AutoScalingGroups"
+    ]
+    assert (group["MaxSize"], group["DesiredCapacity"]) == (3, 1)
+    assert group["MixedInstancesPolicy"]["LaunchTemplate"]["LaunchTemplateSpecification"]["Version"] == "2"
+
+
+def test_destroy_leaves_only_the_kept_volumes(project, probe):
+    kept = sorted(volume["spec"]["csi"]["volumeHandle"] for volume in probe.get("pv"))
+    assert len(probe.leftovers()) >= 10
+    project.pulumi("destroy", "--yes", "--skip-preview")
+    left = probe.leftovers()
+    assert sorted(left.pop("volumes", [])) == kept
+    assert left == {}
+    for volume in project.sandbox.aws("ec2").describe_volumes()["Volumes"]:
+        assert {"Key": "gpufleet/stack", "Value": "gpufleet/sandbox/lab-p3"} in volume["Tags"]
+
+
+def test_down_leaves_nothing_running(project):
+    assert project.processes()
+    project.gpufleet("sandbox", "down")
+    assert not project.processes()
+    assert not project.sandbox.stack_file.exists()
