@@ -1,4 +1,4 @@
-"""A pretend node. systemd is real; `nvidia-smi` and the image's services are fake, and `systemctl` is redirected."""
+"""A pretend node: a real systemd, with fakes of `nvidia-smi`, `systemctl` and the image's services."""
 
 import email
 import os

@@ -95,7 +95,8 @@ class Deployment(mocks.MockMonitor):
     def make_urn(self, parent, type_, name):
         """As the engine does. The mock keeps only the nearest parent's type."""
         above = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
-        return f"urn:pulumi:sandbox::gpufleet::{'' if above == 'pulumi:pulumi:Stack' else above + '$'}{type_}::{name}"
+        chain = type_ if above == "pulumi:pulumi:Stack" else f"{above}${type_}"
+        return f"urn:pulumi:sandbox::gpufleet::{chain}::{name}"
 
     def RegisterResource(self, request):
         response = super().RegisterResource(request)

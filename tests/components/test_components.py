@@ -5,6 +5,7 @@ import json
 
 import pulumi
 import pytest
+from pulumi.runtime import rpc
 
 from gpufleet.config.settings import read_stack_file
 from tests.components.program import deploy
@@ -238,10 +239,8 @@ def test_a_type_that_is_not_offered_is_left_out():
 
 def test_a_secret_in_a_hook_makes_the_boot_data_secret_and_stays_out_of_messages():
     values = config({"hooks": [{"name": "login", "run": "login hunter2"}]})
-    assert (
-        "value"
-        in deploy(values, ["gpufleet:groups"]).one("LaunchTemplate", "train").inputs["userData"].keys()
-    )
+    template = deploy(values, ["gpufleet:groups"]).one("LaunchTemplate", "train").inputs
+    assert template["userData"][rpc._special_sig_key] == rpc._special_secret_sig
     with pytest.raises(pulumi.RunError, match="holds a secret") as raised:
         deploy(config({"maxSize": "hunter2"}), ["gpufleet:groups"])
     assert "hunter2" not in str(raised.value)
