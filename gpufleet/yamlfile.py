@@ -12,6 +12,11 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 50_000
 
+_LEFTOVERS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\u00a0": "Replace the non-breaking space on this line or the one above.",
+    "```": "Remove the Markdown fence.",
+}
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -75,7 +80,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is over 1 MB, the most that gpufleet reads. Is it the right file?")
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -89,10 +94,16 @@ def read_documents(path: Path) -> list[Any]:
         return [document for document in yaml.load_all(text, _GoLoader) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
+        raise UserError(f"{path}, line {line}: not valid YAML: {error.problem}.{_hint(text, line)}") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
         # PyYAML raises the last three for a value that does not suit its explicit tag.
         raise UserError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _hint(text: str, line: int) -> str:
+    """The parser's own words do not name what an editor or a web page leaves behind."""
+    nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    return next((f" {hint}" for sign, hint in _LEFTOVERS.items() if sign in nearby), "")
 
 
 class _Collection:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from gpufleet.config.scheduling import GPU_RESOURCE
 from gpufleet.model.resources import Resources, container_requests, pod_requests
-from gpufleet.problems import UserError
+from gpufleet.problems import UserError, did_you_mean
 from gpufleet.quantity import parse_quantity
 from gpufleet.yamlfile import read_documents
 
@@ -98,7 +98,8 @@ def _prepare(document: Any, file: str) -> dict[str, Any]:
     kind = str(document.get("kind")) if isinstance(document, dict) else None
     if kind not in KINDS:
         found = f"a {kind}" if kind not in (None, "None") else "a document with no kind"
-        raise UserError(f"{file} holds {found}. Remove it: an agent's file takes {', '.join(KINDS)}.")
+        hint = did_you_mean(str(kind), KINDS) or " Remove it."
+        raise UserError(f"{file} holds {found}.{hint} An agent's file takes {', '.join(KINDS)}.")
     api_version, namespaced = KINDS[kind]
     if document.get("apiVersion") != api_version:
         raise UserError(

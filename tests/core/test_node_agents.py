@@ -50,6 +50,7 @@ def test_a_file_saved_on_windows_from_a_live_cluster_is_the_same_agent(saved):
     [
         ("", "holds no DaemonSet"),
         (FUSE.replace("DaemonSet", "Deployment"), "holds a Deployment"),
+        (FUSE.replace("DaemonSet", "daemonset"), "Did you mean DaemonSet?"),
         (FUSE.replace("apps/v1", "extensions/v1beta1"), "Write apps/v1"),
         (FUSE.replace("256Mi", "256MB"), "requests.memory: is not a Kubernetes quantity"),
         (FUSE.replace("cpu: 200m", "nvidia.com/gpu: 1"), "asks for a GPU on every node"),
