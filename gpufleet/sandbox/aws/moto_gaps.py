@@ -24,6 +24,7 @@ def fill() -> None:
     _publish_eks_images()
     _launch_first_override()
     _keep_template_tags_apart()
+    _keep_overrides_on_update()
 
 
 def _offer_p3() -> None:
@@ -81,3 +82,16 @@ def _keep_template_tags_apart() -> None:
         return create(backend, name, description, data, tags)
 
     LaunchTemplateBackend.create_launch_template = create_launch_template  # type: ignore[method-assign,assignment]
+
+
+def _keep_overrides_on_update() -> None:
+    """moto forgets a group's mixed instances policy when an update does not repeat it."""
+    replace: Any = FakeAutoScalingGroup.update
+
+    def update(group: FakeAutoScalingGroup, **given: Any) -> None:
+        policy = group.mixed_instances_policy
+        replace(group, **given)
+        if not (given["mixed_instances_policy"] or given["launch_template"]):
+            group.mixed_instances_policy = policy
+
+    FakeAutoScalingGroup.update = update  # type: ignore[method-assign,assignment]
