@@ -7,7 +7,7 @@ ifneq ($(wildcard ../shared/kubeflow),)
 export GPUFLEET_KUBEFLOW_SOURCE ?= $(abspath ../shared/kubeflow)
 endif
 
-.PHONY: setup demo test e2e lint golden
+.PHONY: setup demo test e2e bench lint golden
 
 setup: .venv/.installed
 
@@ -25,6 +25,9 @@ test: setup
 
 e2e: setup
 	$(BIN)/pytest -m e2e
+
+bench: setup
+	$(BIN)/python -m tests.bench
 
 lint: setup
 	$(BIN)/ruff check .

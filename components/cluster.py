@@ -8,8 +8,10 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
+from gpufleet.kubeflow.releases import ACCESS_GROUP
 from gpufleet.live.account import Account
 from gpufleet.manifests import storage
+from gpufleet.manifests.kubeconfig import kubeconfig
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.tags import stack_tags
 
@@ -57,7 +59,9 @@ class Cluster(pulumi.ComponentResource):
         system = SystemGroup(f"{name}-system", system_args, pulumi.ResourceOptions(parent=self))
         services = [self._addon(addon, [system.group]) for addon in ("coredns", "aws-ebs-csi-driver")]
 
-        self.kubeconfig = self._kubeconfig()
+        self.kubeconfig = pulumi.Output.json_dumps(
+            kubeconfig(fleet.stack, self.eks.endpoint, self.eks.certificate_authority.data)
+        )
         provider = k8s.Provider(
             name,
             kubeconfig=self.kubeconfig,
@@ -65,6 +69,8 @@ class Cluster(pulumi.ComponentResource):
             cluster_identifier=f"{fleet.stack.region}/{fleet.stack.cluster.name}",
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
+            # A run that is killed may have made an object and not recorded it.
+            upsert_existing_objects=True,
             opts=pulumi.ResourceOptions(parent=self, depends_on=[*access, *services]),
         )
         self.target = Target(provider, self.eks)
@@ -99,14 +105,24 @@ class Cluster(pulumi.ComponentResource):
         )
 
     def _access(self) -> list[pulumi.Resource]:
-        fleet, opts = self._args.fleet, pulumi.ResourceOptions(parent=self)
+        stack, opts = self._args.fleet.stack, pulumi.ResourceOptions(parent=self)
+        kinds = {arn: kind for kind in ACCESS_POLICIES for arn in getattr(stack.cluster, kind)}
+        researchers = set(stack.kubeflow.access if stack.kubeflow else ()) - set(stack.cluster.admins)
         associations: list[pulumi.Resource] = []
-        for key, policy in ACCESS_POLICIES.items():
-            for arn in sorted(getattr(fleet.stack.cluster, key)):
-                name = f"{self._prefix}-{_iam.arn_name(arn)}"
-                entry = aws.eks.AccessEntry(
-                    name, cluster_name=self.eks.name, principal_arn=arn, tags=stack_tags(fleet), opts=opts
-                )
+        for arn in sorted({*kinds, *researchers}):
+            name = f"{self._prefix}-{_iam.arn_name(arn)}"
+            # Never empty, since the provider would take that for "leave as it is".
+            groups = [f"gpufleet:{kinds[arn]}"] if arn in kinds else []
+            entry = aws.eks.AccessEntry(
+                name,
+                cluster_name=self.eks.name,
+                principal_arn=arn,
+                kubernetes_groups=[*groups, ACCESS_GROUP] if arn in researchers else groups,
+                tags=stack_tags(self._args.fleet),
+                opts=opts,
+            )
+            if arn in kinds:
+                policy = ACCESS_POLICIES[kinds[arn]]
                 association = aws.eks.AccessPolicyAssociation(
                     name,
                     cluster_name=self.eks.name,
@@ -138,37 +154,4 @@ class Cluster(pulumi.ComponentResource):
             resolve_conflicts_on_update="OVERWRITE",
             tags=stack_tags(self._args.fleet),
             opts=pulumi.ResourceOptions(parent=self, depends_on=list(after)),
-        )
-
-    def _kubeconfig(self) -> pulumi.Output[str]:
-        """The same for everyone: whoever uses it gets a token for their own AWS identity."""
-        stack = self._args.fleet.stack
-        name = stack.cluster.name
-        login = {
-            "apiVersion": "client.authentication.k8s.io/v1beta1",
-            "command": "aws",
-            "args": [
-                "eks",
-                "get-token",
-                "--cluster-name",
-                name,
-                "--region",
-                stack.region,
-                "--output",
-                "json",
-            ],
-        }
-        server = {
-            "server": self.eks.endpoint,
-            "certificate-authority-data": self.eks.certificate_authority.data,
-        }
-        return pulumi.Output.json_dumps(
-            {
-                "apiVersion": "v1",
-                "kind": "Config",
-                "clusters": [{"name": name, "cluster": server}],
-                "users": [{"name": name, "user": {"exec": login}}],
-                "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-                "current-context": name,
-            }
         )

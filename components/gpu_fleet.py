@@ -1,18 +1,22 @@
 """A whole environment: network, cluster, GPU groups, what runs on them, and Kubeflow."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pulumi
 
 from gpufleet.config import StackConfig
+from gpufleet.kubeflow.chart import Chart, write_chart
 from gpufleet.kubeflow.credentials import DATABASE_CREDENTIALS
 from gpufleet.kubeflow.releases import kubeflow_releases
 from gpufleet.live import engine
 from gpufleet.live.account import survey
+from gpufleet.live.leftovers import tidy_up
 from gpufleet.load import examine, load
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.node import NodeModel
+from gpufleet.problems import Finding
 
 from .autoscaler import Autoscaler, AutoscalerArgs
 from .cluster import Cluster, ClusterArgs
@@ -22,6 +26,9 @@ from .kubeflow import Kubeflow, KubeflowArgs
 from .network import Network, NetworkArgs
 from .node_agents import NodeAgents, NodeAgentsArgs
 from .passwords import Passwords, PasswordsArgs
+
+# A chart's path is an input of its release, so it must be the same on every machine.
+CHARTS = Path(".gpufleet/charts")
 
 
 @dataclass(frozen=True)
@@ -53,13 +60,19 @@ class GpuFleet(pulumi.ComponentResource):
         super().__init__("gpufleet:index:GpuFleet", name, None, opts)
         kubeflow = args.config.kubeflow
         # Whatever can stop the run comes before the first resource.
-        with engine.plain_errors():
+        with engine.plain_errors(), ThreadPoolExecutor() as background:
             fleet, findings = examine(args.config, args.base, f"{pulumi.get_project()}/{pulumi.get_stack()}")
             engine.report(findings, args.secret_keys)
+            # The look-ups mostly wait, so Kubeflow is built meanwhile.
+            building = background.submit(_write_charts, fleet, CHARTS / pulumi.get_stack())
             account, findings = survey(fleet, self)
             engine.report(findings, args.secret_keys)
-            releases, findings = kubeflow_releases(kubeflow, args.base) if kubeflow else ([], [])
+            charts, findings = building.result()
             engine.report(findings, args.secret_keys)
+            interrupted: dict[str, int] = {}
+            if account.system_sizes and not pulumi.runtime.is_dry_run():
+                interrupted, findings = tidy_up(fleet.stack, pulumi.InvokeOptions(parent=self))
+                engine.report(findings, frozenset())
 
         def child(*keys: str) -> pulumi.ResourceOptions:
             """Options for a part that is made from these stack keys."""
@@ -69,7 +82,7 @@ class GpuFleet(pulumi.ComponentResource):
             )
 
         network = Network(name, NetworkArgs(fleet, account), child())
-        cluster = Cluster(name, ClusterArgs(fleet, account, network), child("cluster"))
+        cluster = Cluster(name, ClusterArgs(fleet, account, network), child("cluster", "kubeflow"))
         for node in fleet.nodes:
             group_args = GpuGroupArgs(fleet, account, node, network, cluster)
             GpuGroup(f"{name}-{node.group}", group_args, child("cluster", "groups"))
@@ -85,7 +98,12 @@ class GpuFleet(pulumi.ComponentResource):
         passwords = {}
         if kubeflow:
             kubeflow_args = KubeflowArgs(
-                releases, kubeflow.users, databases, cluster.target, [cluster, autoscaler]
+                charts,
+                [user.email for user in kubeflow.users],
+                databases,
+                interrupted,
+                cluster.target,
+                [cluster, autoscaler],
             )
             passwords = Kubeflow(f"{name}-kubeflow", kubeflow_args, child()).passwords
 
@@ -96,6 +114,11 @@ class GpuFleet(pulumi.ComponentResource):
         self.groups = wrap(groups)
         self.kubeflow_passwords = pulumi.Output.secret(pulumi.Output.all(**passwords) if passwords else {})
         self.register_outputs({"clusterName": self.cluster_name})
+
+
+def _write_charts(fleet: Fleet, folder: Path) -> tuple[list[Chart], list[Finding]]:
+    releases, warnings = kubeflow_releases(fleet)
+    return [write_chart(release, folder / release.name) for release in releases], warnings
 
 
 def _describe(fleet: Fleet, node: NodeModel) -> object:

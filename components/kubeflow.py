@@ -1,38 +1,39 @@
 """Kubeflow, as staged Helm releases of generated charts."""
 
 import base64
-import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pulumi
 import pulumi_kubernetes as k8s
 
-from gpufleet.kubeflow.chart import chart_values, write_chart
+from gpufleet.kubeflow.chart import RECEIPT_LABEL, RELEASE_NAMESPACE, Chart
 from gpufleet.kubeflow.credentials import LOGIN_CREDENTIALS, Generated, PasswordHash, Secret, Value
-from gpufleet.kubeflow.releases import Release
-from gpufleet.manifests.objects import Manifest, annotate
+from gpufleet.manifests.objects import Manifest, annotate, digest
 
 from ._kubernetes import Target, make_object
 from .passwords import Passwords, PasswordsArgs
 
-# A chart's path is an input of its release, so it must be the same on every machine.
-CHARTS = Path(".gpufleet/charts")
 # Upstream allows ten minutes for the pipeline servers, which restart until their database is up.
 TIMEOUT_SECONDS = 900
+
+Resources = Sequence[pulumi.Resource]
 
 
 @dataclass(frozen=True)
 class KubeflowArgs:
-    """`after` is what Kubeflow's pods need: storage, and an autoscaler to make room for them."""
+    """`after` is what Kubeflow's pods need: storage, and an autoscaler to make room for them.
 
-    releases: Sequence[Release]
-    users: Sequence[str]
+    `interrupted` gives the revision at which an earlier run left a release.
+    """
+
+    charts: Sequence[Chart]
+    emails: Sequence[str]
     database_passwords: Passwords
+    interrupted: Mapping[str, int]
     target: Target
-    after: Sequence[pulumi.Resource]
+    after: Resources
 
 
 class Kubeflow(pulumi.ComponentResource):
@@ -40,19 +41,23 @@ class Kubeflow(pulumi.ComponentResource):
 
     def __init__(self, name: str, args: KubeflowArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gpufleet:index:Kubeflow", name, None, opts)
-        self._prefix, self._target = name, args.target
-        names = [*(credential.name for credential in LOGIN_CREDENTIALS), *args.users]
+        self._prefix, self._args = name, args
+        names = [*(credential.name for credential in LOGIN_CREDENTIALS), *args.emails]
         logins = Passwords(name, PasswordsArgs(names), pulumi.ResourceOptions(parent=self))
         self._random = logins.by_name | args.database_passwords.by_name
-        self.passwords = {email: self._random[email].result for email in args.users}
+        self.passwords = {email: self._random[email].result for email in args.emails}
 
-        ready: dict[str, list[pulumi.Resource]] = {}
-        for release in args.releases:
-            after = [resource for earlier in release.after for resource in ready[earlier]] or list(args.after)
-            secrets = [self._secret(secret, after) for secret in release.secrets]
-            helm = self._release(release, [*after, *secrets])
+        ready: dict[str, Resources] = {}
+        for chart in args.charts:
+            release = chart.release
+            after = [resource for earlier in release.after for resource in ready[earlier]] or args.after
+            helm = self._release(chart, after, [self._secret(s, ready) for s in release.secrets])
+            self._receipt(release.name, helm)
             ready[release.name] = [helm, *(self._gate(webhook, helm) for webhook in release.webhooks)]
         self.register_outputs({})
+
+    def _options(self, after: Resources) -> pulumi.ResourceOptions:
+        return self._args.target.options(self, after)
 
     def _value(self, value: Value) -> pulumi.Output[str]:
         match value:
@@ -63,7 +68,7 @@ class Kubeflow(pulumi.ComponentResource):
             case _:
                 return pulumi.Output.from_input(value)
 
-    def _secret(self, secret: Secret, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+    def _secret(self, secret: Secret, ready: Mapping[str, Resources]) -> pulumi.Resource:
         # `data`, since a key that is dropped from `stringData` stays in the Secret.
         data = {
             key: self._value(value).apply(lambda text: base64.b64encode(text.encode()).decode())
@@ -73,27 +78,56 @@ class Kubeflow(pulumi.ComponentResource):
             f"{self._prefix}-{secret.key}",
             metadata=k8s.meta.v1.ObjectMetaArgs(**secret.metadata),
             data=data,
-            opts=self._target.options(self, after),
+            opts=self._options(ready["kubeflow-namespaces"]),
         )
 
-    def _release(self, release: Release, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
-        chart = CHARTS / pulumi.get_stack() / release.name
-        write_chart(release, chart)
+    def _release(self, chart: Chart, after: Resources, secrets: Resources) -> pulumi.Resource:
+        name = chart.release.name
+        values: dict[str, object] = {"objects": chart.digests}
+        if chart.restarts_with_secrets:
+            # Each value is long and random, so its digest gives nothing away.
+            held = [
+                self._value(value) for secret in chart.release.secrets for value in secret.values.values()
+            ]
+            values["secrets"] = pulumi.Output.unsecret(pulumi.Output.all(*held).apply(digest))
+        # A new description makes Pulumi upgrade a release that it believes to be whole.
+        revision = self._args.interrupted.get(name)
+        ignored = pulumi.ResourceOptions(ignore_changes=[] if revision else ["description"])
         return k8s.helm.v3.Release(
-            f"{self._prefix}-{release.name.removeprefix('kubeflow-')}",
-            name=release.name,
-            namespace="kube-system",
-            chart=f"./{chart.as_posix()}",
-            values=chart_values(release),
+            f"{self._prefix}-{name.removeprefix('kubeflow-')}",
+            name=name,
+            namespace=RELEASE_NAMESPACE,
+            chart=f"./{chart.folder.as_posix()}",
+            values=values,
+            description=f"Taken up after revision {revision}" if revision else None,
+            replace=True,  # lets it take up a failed release that is not in the state
             timeout=TIMEOUT_SECONDS,
             max_history=3,
-            opts=self._target.options(self, after),
+            opts=self._options([*after, *secrets]).merge(ignored),
         )
 
-    def _gate(self, configuration: Manifest, server: pulumi.Resource) -> pulumi.Resource:
-        """A webhook configuration, which counts as made only once the API server can trust its server."""
-        manifest = copy.deepcopy(configuration)
-        count = len(manifest["webhooks"])
+    def _receipt(self, release: str, helm: pulumi.Resource) -> None:
+        """Tells a later run, which cannot read the state, that the state has this release."""
+        metadata = {
+            "name": f"{release}-recorded",
+            "namespace": RELEASE_NAMESPACE,
+            "labels": {RECEIPT_LABEL: release},
+        }
+        make_object(
+            self._prefix,
+            {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata},
+            self._options([helm]),
+        )
+
+    def _gate(self, configuration: Manifest, helm: pulumi.Resource) -> pulumi.Resource:
+        """Waits until the API server can trust a webhook's server. Helm does not."""
+        count = len(configuration["webhooks"])
         bundles = [f"jsonpath={{.webhooks[{index}].clientConfig.caBundle}}" for index in range(count)]
-        annotate(manifest, "pulumi.com/waitFor", json.dumps(bundles))
-        return make_object(self._prefix, manifest, self._target.options(self, [server]))
+        metadata = {"name": configuration["metadata"]["name"]}
+        gate = {
+            "apiVersion": configuration["apiVersion"],
+            "kind": f"{configuration['kind']}Patch",
+            "metadata": metadata,
+        }
+        annotate(gate, "pulumi.com/waitFor", json.dumps(bundles))
+        return make_object(self._prefix, gate, self._options([helm]))

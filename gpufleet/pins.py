@@ -34,6 +34,7 @@ ADDON_REQUESTS = {
     "aws-ebs-csi-driver": (30, 120),
 }
 ISTIO_CNI_REQUESTS = (100, 100)
+ISTIO_SIDECAR_REQUESTS = (10, 40)
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,17 @@ KUBEFLOW_ARCHIVES = (
         ),
     ),
 )
+# Trainer names a release file of JobSet's that has no known digest. This is what that file is built from.
+JOBSET_ARCHIVE = Archive(
+    "kubernetes-sigs/jobset",
+    "f7035a420bb6ebfe7f05494ce2fdff12ade319bf",
+    "e42257792470074c99fd75cad476a9ad46827d3eaf53345331436c146f154d56",
+    folders=("config/",),
+)
+KFP_SDK = "2.16.1"
+_PYTORCH_NOTEBOOK = "ghcr.io/kubeflow/kubeflow/notebook-servers/jupyter-pytorch-cuda-full"
+CUDA_13_NOTEBOOK = f"{_PYTORCH_NOTEBOOK}:v1.11.0"
+CUDA_12_NOTEBOOK = f"{_PYTORCH_NOTEBOOK}:v1.10.0"
 # Istio shut the first registry in December 2026. Image names and tags are the same on the second.
 ISTIO_REGISTRY_MOVE = ("registry.istio.io/release", "docker.io/istio")
 

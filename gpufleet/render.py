@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpufleet.boot.user_data import ClusterDetails, user_data
+from gpufleet.kubeflow import images
 from gpufleet.kubeflow.releases import Release
 from gpufleet.manifests import manifests
 from gpufleet.model.fleet import Fleet
@@ -13,7 +14,7 @@ from gpufleet.model.tags import group_tags
 from gpufleet.problems import UserError
 from gpufleet.yamlfile import dump_documents
 
-FOLDERS = ("groups", "manifests", "kubeflow")
+FOLDERS = ("groups", "manifests", "kubeflow", "images")
 MARKER = ".gpufleet-render"
 
 
@@ -26,9 +27,10 @@ def rendered_files(fleet: Fleet, releases: Sequence[Release]) -> dict[str, str]:
         if objects:
             files[f"manifests/{name}.yaml"] = dump_documents(*objects)
     for number, release in enumerate(releases, 1):
-        secrets = (secret.with_placeholders() for secret in release.secrets)
-        text = dump_documents(*secrets, *release.objects, *release.webhooks)
-        files[f"kubeflow/{number:02}-{release.name}.yaml"] = text
+        files[f"kubeflow/{number:02}-{release.name}.yaml"] = dump_documents(*release.with_placeholders())
+    if releases:
+        found = images.listing(o for release in releases for o in release.objects)
+        files["images/kubeflow.txt"] = "".join(f"{image}\n" for image in found)
     return files
 
 

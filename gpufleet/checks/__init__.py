@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.checks.cluster import check_cluster
 from gpufleet.checks.group import check_group
+from gpufleet.checks.kubeflow import check_kubeflow
 from gpufleet.checks.node import check_node
 from gpufleet.model.fleet import Fleet
 from gpufleet.problems import Finding
@@ -11,6 +12,8 @@ from gpufleet.problems import Finding
 
 def check(fleet: Fleet) -> Iterator[Finding]:
     yield from check_cluster(fleet)
+    if fleet.stack.kubeflow:
+        yield from check_kubeflow(fleet.stack.kubeflow)
     for name, group in sorted(fleet.stack.groups.items()):
         yield from check_group(name, group, fleet.stack)
     for node in fleet.nodes:

@@ -1,11 +1,10 @@
-"""Rules for the cluster, the system nodes, the node agents and Kubeflow."""
+"""Rules for the cluster, the system nodes and the node agents."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from gpufleet import pins
 from gpufleet.config import StackConfig
-from gpufleet.config.kubeflow import user_namespace
 from gpufleet.manifests import manifests, object_id
 from gpufleet.model.fleet import Fleet
 from gpufleet.problems import Finding
@@ -19,7 +18,6 @@ def check_cluster(fleet: Fleet) -> Iterator[Finding]:
     yield from _access(fleet.stack)
     yield from _versions(fleet.stack)
     yield from _system_nodes(fleet)
-    yield from _users(fleet.stack)
     yield from outside_region(f"{CLUSTER}.zone", fleet.stack.cluster.zone, fleet.stack.region)
     counts = Counter(object_id(o) for objects in manifests(fleet).values() for o in objects)
     for name in sorted(name for name, count in counts.items() if count > 1):
@@ -82,18 +80,3 @@ def _system_nodes(fleet: Fleet) -> Iterator[Finding]:
             f"{KUBEFLOW_GIB} GiB and room for {KUBEFLOW_PODS} pods. Raise maxSize, or use a larger type."
         )
         yield Finding(path, message, reads=(f"{path}.instanceType", f"{path}.maxSize", f"{path}.minSize"))
-
-
-def _users(stack: StackConfig) -> Iterator[Finding]:
-    if not stack.kubeflow:
-        return
-    path = "gpufleet:kubeflow.users"
-    if not stack.kubeflow.users:
-        yield Finding(
-            path, "is empty, so nobody can log in. List email addresses.", "warning", (f"{path}[0]",)
-        )
-    owners: dict[str, str] = {}
-    for email in stack.kubeflow.users:
-        namespace = user_namespace(email)
-        if (owner := owners.setdefault(namespace, email)) != email:
-            yield Finding(path, f'"{email}" and "{owner}" would share the namespace {namespace}. Change one.')

@@ -7,11 +7,9 @@ from typing import Annotated
 import typer
 
 from gpufleet.catalogue.instances import PRICES_DATED
-from gpufleet.cli import sandbox
-from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_name
-from gpufleet.config.settings import read_stack_file
+from gpufleet.cli import kubeflow, sandbox
+from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
 from gpufleet.kubeflow.releases import kubeflow_releases
-from gpufleet.load import load
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.node import NodeModel
 from gpufleet.problems import UserError
@@ -23,6 +21,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+export = typer.Typer(help="Print what other tools need to reach the groups.", no_args_is_help=True)
+export.command("kfp")(kubeflow.export_kfp)
+app.add_typer(export, name="export")
+app.command()(kubeflow.connect)
 app.add_typer(sandbox.app, name="sandbox")
 
 
@@ -33,10 +35,8 @@ def render(
     file: FileOption = None,
 ) -> None:
     """Write each group's boot data and tags, and every Kubernetes object. Needs no credentials."""
-    path = stack_file(stack, file)
-    fleet, warnings = load(read_stack_file(path), stack_name(path))
-    kubeflow = fleet.stack.kubeflow
-    releases, source_warnings = kubeflow_releases(kubeflow, fleet.base) if kubeflow else ([], [])
+    fleet, warnings = read_fleet(stack_file(stack, file))
+    releases, source_warnings = kubeflow_releases(fleet)
     for warning in (*warnings, *source_warnings):
         print(f"warning: {warning}", file=sys.stderr)
     files = rendered_files(fleet, releases)

@@ -10,14 +10,12 @@ from gpufleet.cli.stack_file import (
     FileOption,
     StackOption,
     project_folder,
+    read_fleet,
     stack_file,
-    stack_name,
     stacks_folder,
 )
-from gpufleet.config.settings import read_stack_file
 from gpufleet.kubeflow.releases import kubeflow_releases
 from gpufleet.kubeflow.source import SourceUnavailable
-from gpufleet.load import load
 from gpufleet.sandbox.demo import IDLE_TIMEOUT, WHAT_IS_REAL, Demo
 from gpufleet.sandbox.environment import as_shell
 from gpufleet.sandbox.lifecycle import Sandbox
@@ -65,14 +63,13 @@ def demo(
     """Deploy a stack (p3 by default), take a GPU group from 0 to 1 and back, and clean up."""
     sandbox = _sandbox()
     path = stack_file(stack or (None if file else "p3"), file)
-    fleet, warnings = load(read_stack_file(path), stack_name(path))
+    fleet, warnings = read_fleet(path)
     config = sandbox_config(path, sandbox.project)
     notes = [f"In the sandbox's copy of {path.name}, idleTimeout is shortened to {IDLE_TIMEOUT}."]
     for group in config.get("gpufleet:groups", {}).values():
         group["idleTimeout"] = IDLE_TIMEOUT
     try:
-        if kubeflow := fleet.stack.kubeflow:
-            warnings += tuple(kubeflow_releases(kubeflow, fleet.base)[1])
+        warnings += tuple(kubeflow_releases(fleet)[1])
     except SourceUnavailable as error:
         del config["gpufleet:kubeflow"]
         notes.append(f"Kubeflow is left out. {error}")

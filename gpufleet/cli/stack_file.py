@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from gpufleet.config.settings import find_project, read_mapping
-from gpufleet.problems import UserError, did_you_mean
+from gpufleet.config.settings import find_project, read_mapping, read_stack_file
+from gpufleet.load import load
+from gpufleet.model.fleet import Fleet
+from gpufleet.problems import Finding, UserError, did_you_mean
 
 StackOption = Annotated[
     str | None, typer.Option("--stack", "-s", help="A stack of the project in this folder.")
@@ -42,3 +44,7 @@ def stack_file(stack: str | None, file: Path | None) -> Path:
 
 def stack_name(file: Path) -> str:
     return file.stem.removeprefix("Pulumi.")
+
+
+def read_fleet(file: Path) -> tuple[Fleet, tuple[Finding, ...]]:
+    return load(read_stack_file(file), stack_name(file))

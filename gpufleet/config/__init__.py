@@ -3,7 +3,7 @@
 from gpufleet.config.cluster import ClusterConfig, NetworkConfig, SystemConfig
 from gpufleet.config.group import DriverConfig, GroupConfig
 from gpufleet.config.hook import ContainerConfig, HookConfig
-from gpufleet.config.kubeflow import KubeflowConfig
+from gpufleet.config.kubeflow import KubeflowConfig, UserConfig
 from gpufleet.config.stack import InstanceSpecConfig, StackConfig
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "NetworkConfig",
     "StackConfig",
     "SystemConfig",
+    "UserConfig",
 ]

@@ -1,13 +1,32 @@
 """`gpufleet:kubeflow`."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gpufleet import pins
-from gpufleet.config.fields import Many, Model, Text, matching, one_of
+from gpufleet.config.cluster import PrincipalArn
+from gpufleet.config.fields import Duration, Many, Model, Size, Text, matching, one_of
 
+APPS = ("notebooks", "pipelines", "trainer", "katib", "spark")
+_UNBUILT = {"serving": "Serving", "kserve": "Serving", "hub": "Hub", "model-registry": "Hub"}
+_PLATFORM_NAMESPACES = r"default|auth|cert-manager|istio-system|oauth2-proxy|kubeflow|kubeflow-system|kube-.*"
+
+
+def _is_built(app: object) -> object:
+    if name := _UNBUILT.get(str(app).lower()):
+        raise ValueError(f"is not offered: Kubeflow's {name} cannot be built and tested yet. Remove it.")
+    return app
+
+
+def _is_free(namespace: str) -> str:
+    if re.fullmatch(_PLATFORM_NAMESPACES, namespace):
+        raise ValueError("is a namespace of the platform. Choose another.")
+    return namespace
+
+
+App = Annotated[str, one_of(APPS), BeforeValidator(_is_built)]
 Email = Annotated[
     Text,
     AfterValidator(str.lower),
@@ -15,14 +34,45 @@ Email = Annotated[
         r"[\w.+'-]{1,64}@[a-z0-9][a-z0-9.-]{0,180}", "an email address. Write it like researcher@example.com"
     ),
 ]
+Namespace = Annotated[
+    Text,
+    matching(
+        r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", "a namespace. Use up to 63 lower-case letters, digits and hyphens"
+    ),
+    AfterValidator(_is_free),
+]
+Registry = Annotated[
+    Text,
+    matching(
+        r"([a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?|[a-z0-9-]+:\d+)(/[a-z0-9][a-z0-9._-]*)*/?",
+        "a registry. Write its host and any path, with no scheme or login, like registry.example.org/mirror",
+    ),
+    AfterValidator(lambda registry: registry.rstrip("/")),
+]
+
+
+class UserConfig(Model):
+    email: Email = Field(examples=["researcher@example.com"])
+    namespace: Namespace | None = None
+    gpus: Size | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _email_alone(cls, data: Any) -> Any:
+        return {"email": data} if isinstance(data, str) else data
+
+    @property
+    def home(self) -> str:
+        """The user's namespace. Their data lives there, so this rule can never change."""
+        derived = "kubeflow-" + re.sub(r"[^a-z0-9]+", "-", self.email).strip("-")
+        return self.namespace or derived[:63].rstrip("-")
 
 
 class KubeflowConfig(Model):
     version: Annotated[str, one_of((pins.KUBEFLOW_VERSION,))] = Field(examples=[pins.KUBEFLOW_VERSION])
-    users: Many[Email] = ()
+    users: Many[UserConfig] = ()
+    access: Many[PrincipalArn] = ()
+    apps: Many[App] = ("notebooks", "pipelines")
+    idle_notebook_timeout: Duration = "2h"
+    registry_mirror: Registry | None = None
     source: Text | None = None
-
-
-def user_namespace(email: str) -> str:
-    """The user's data lives here, so this rule can never change."""
-    return ("kubeflow-" + re.sub(r"[^a-z0-9]+", "-", email).strip("-"))[:63].rstrip("-")

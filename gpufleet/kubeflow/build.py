@@ -17,7 +17,10 @@ from gpufleet.kubeflow.source import Tree, covered_files
 from gpufleet.manifests.objects import Manifest, digest
 from gpufleet.problems import UserError
 
-_REMOTE_BASE = re.compile(r"https://github\.com/[\w-]+/([\w-]+)/+([\w/-]+)\?ref=\S+")
+# A folder of a repository, or a release's file, which kubebuilder projects build from config/default.
+_REMOTE_BASE = re.compile(
+    r"https://github\.com/[\w-]+/([\w-]+)/+(?:releases/download/\S+|([\w/-]+)\?ref=\S+)"
+)
 
 
 def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifest]]:
@@ -27,8 +30,8 @@ def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifes
     if not cached.exists():
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cached.parent) as scratch, ThreadPoolExecutor(4) as pool:
-            root = _self_contained_copy(trees, Path(scratch))
-            program = _kustomize()
+            root = self_contained_copy(trees, Path(scratch))
+            program = kustomize()
             built = dict(zip(paths, pool.map(lambda path: _build(program, root, path), paths), strict=True))
             result = Path(scratch, "built.json")
             result.write_text(json.dumps(built))
@@ -37,11 +40,11 @@ def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifes
     return objects
 
 
-def _kustomize() -> str:
+def kustomize() -> str:
     return shutil.which("kustomize") or str(tools.install(pins.KUSTOMIZE) / "bin/kustomize")
 
 
-def _self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
+def self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
     """Upstream names other repositories by movable tags. Point those lines at our verified copies."""
     names = {tree.archive.name for tree in trees}
     for tree in trees:
@@ -53,9 +56,8 @@ def _self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
                 text = target.read_text()
                 for remote in _REMOTE_BASE.finditer(text):
                     if remote[1] in names:
-                        text = text.replace(
-                            remote[0], os.path.relpath(scratch / remote[1] / remote[2], target.parent)
-                        )
+                        ours = scratch / remote[1] / (remote[2] or "config/default")
+                        text = text.replace(remote[0], os.path.relpath(ours, target.parent))
                 target.write_text(text)
     return scratch / trees[0].archive.name
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from gpufleet.kubeflow.patches import NotUpstream
+from gpufleet.kubeflow.upstream import NotUpstream
 from gpufleet.kubeflow.users import password_variable
 from gpufleet.manifests.objects import Manifest, object_id
 
@@ -26,10 +26,11 @@ class PasswordHash:
 Value = str | Generated | PasswordHash
 
 MYSQL_PASSWORD = Generated("mysql")
+KATIB_PASSWORD = Generated("katib-mysql")
 STORE_ACCESS_KEY = Generated("object-store-access-key")
 STORE_SECRET_KEY = Generated("object-store-secret-key")
 # A database takes its password once, on an empty volume, so these must last as long as the volumes.
-DATABASE_CREDENTIALS = (MYSQL_PASSWORD, STORE_ACCESS_KEY, STORE_SECRET_KEY)
+DATABASE_CREDENTIALS = (MYSQL_PASSWORD, KATIB_PASSWORD, STORE_ACCESS_KEY, STORE_SECRET_KEY)
 OIDC_SECRET = Generated("oidc-client")
 COOKIE_SECRET = Generated("cookie")
 LOGIN_CREDENTIALS = (OIDC_SECRET, COOKIE_SECRET)
@@ -50,6 +51,11 @@ class Secret:
         return {"apiVersion": "v1", "kind": "Secret", "metadata": self.metadata, "stringData": data}
 
 
+def holds_credentials(manifest: Manifest) -> bool:
+    """An empty Secret is one that a controller fills in."""
+    return manifest["kind"] == "Secret" and bool(manifest.get("data") or manifest.get("stringData"))
+
+
 def replace_secret(stock: Manifest, users: Sequence[str]) -> Secret:
     replacements: dict[str, dict[str, Value]] = {
         "auth/dex-passwords": {password_variable(email): PasswordHash(email) for email in users},
@@ -60,6 +66,7 @@ def replace_secret(stock: Manifest, users: Sequence[str]) -> Secret:
             "cookie-secret": COOKIE_SECRET,
         },
         "kubeflow/mysql-secret": {"username": "root", "password": MYSQL_PASSWORD},
+        "kubeflow/katib-mysql-secrets": {"MYSQL_ROOT_PASSWORD": KATIB_PASSWORD},
         "kubeflow/mlpipeline-minio-artifact": {"accesskey": STORE_ACCESS_KEY, "secretkey": STORE_SECRET_KEY},
     }
     for key, values in replacements.items():

@@ -7,6 +7,7 @@ import tarfile
 import tempfile
 import urllib.request
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -22,7 +23,7 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 HOW_TO_SUPPLY = (
     f"Set {VARIABLE}, or gpufleet:kubeflow.source, to a mirror's URL or to a folder that holds "
     + " and ".join(f"{a.name}/ ({a.repository} at {a.commit[:12]})" for a in pins.KUBEFLOW_ARCHIVES)
-    + "."
+    + f". Trainer also needs jobset/ ({pins.JOBSET_ARCHIVE.repository} at {pins.JOBSET_ARCHIVE.commit[:12]})."
 )
 
 
@@ -42,12 +43,12 @@ class Tree:
         return self.digest == self.archive.digest
 
 
-def locate(source: str | None, base: Path) -> list[Tree]:
-    """One tree for each pinned archive. A folder is taken as it is; a download must match its digest."""
+def locate(source: str | None, base: Path, archives: Sequence[Archive]) -> list[Tree]:
+    """One tree for each archive. A folder is taken as it is; a download must match its digest."""
     place = os.environ.get(VARIABLE) or source or GITHUB
     if place.startswith(("https://", "http://")):
-        return [download(archive, place) for archive in pins.KUBEFLOW_ARCHIVES]
-    folders = {archive: base / Path(place).expanduser() / archive.name for archive in pins.KUBEFLOW_ARCHIVES}
+        return [download(archive, place) for archive in archives]
+    folders = {archive: base / Path(place).expanduser() / archive.name for archive in archives}
     if missing := [str(folder) for folder in folders.values() if not folder.is_dir()]:
         raise SourceUnavailable(f"there is no folder {missing[0]}")
     return [Tree(archive, folder, listing_digest(folder, archive)) for archive, folder in folders.items()]

@@ -14,7 +14,7 @@ SYSTEM_GROUP_PREFIX = "system-"
 
 
 def autoscaler(fleet: Fleet) -> list[Manifest]:
-    *access, expander, deployment = load("autoscaler.yaml")
+    *access, expander, deployment = load(__package__, "autoscaler.yaml")
     expander["data"] = {"priorities": dump_documents(_priorities(fleet))}
     template = deployment["spec"]["template"]
     # It remembers the shape of a node that it has seen for years, and forgets only on a restart.

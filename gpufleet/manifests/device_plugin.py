@@ -8,7 +8,7 @@ from gpufleet.model.fleet import DEVICE_PLUGIN_REQUESTS
 
 
 def device_plugin() -> list[Manifest]:
-    (daemon_set,) = load("device_plugin.yaml")
+    (daemon_set,) = load(__package__, "device_plugin.yaml")
     pod = daemon_set["spec"]["template"]["spec"]
     any_group = {"nodeSelectorTerms": [{"matchExpressions": [{"key": GROUP_LABEL, "operator": "Exists"}]}]}
     pod["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": any_group}}

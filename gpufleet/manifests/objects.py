@@ -11,8 +11,8 @@ import yaml
 Manifest = dict[str, Any]
 
 
-def load(name: str) -> list[Manifest]:
-    return list(yaml.load_all(files(__package__).joinpath(name).read_text(), yaml.CSafeLoader))
+def load(package: str, name: str) -> list[Manifest]:
+    return list(yaml.load_all(files(package).joinpath(name).read_text(), yaml.CSafeLoader))
 
 
 def object_id(manifest: Mapping[str, Any]) -> str:

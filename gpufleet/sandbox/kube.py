@@ -11,7 +11,8 @@ import requests
 Object = dict[str, Any]
 
 _GROUPS = {
-    "apps/v1": ("daemonsets", "deployments"),
+    "apps/v1": ("daemonsets", "deployments", "statefulsets"),
+    "kubeflow.org/v1": ("notebooks", "profiles"),
     "admissionregistration.k8s.io/v1": ("mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
     "cert-manager.io/v1": ("certificates", "clusterissuers", "issuers"),
     "coordination.k8s.io/v1": ("leases",),

@@ -13,16 +13,25 @@ def check(release: Values) -> None:
 
 
 def install(tools: ClusterTools, release: Values, preview: bool) -> tuple[str, Values]:
-    """Installs or upgrades. A release that failed stays in the state, for the next run to upgrade."""
-    made = f"{release['namespace']}/{release['name']}", release
     if not preview:
-        flags = [f"--history-max={release.get('maxHistory', 0)}", "--values=-", *_waiting(release)]
-        command = ["helm", "upgrade", "--install", *_named(release), release["chart"], *flags]
-        try:
-            tools.run(*command, stdin=json.dumps(release.get("values", {})))
-        except Failure as failure:
-            raise Failure(str(failure), made if exists(tools, release) else None) from None
-    return made
+        _apply(tools, release, "install", f"--replace={release.get('replace', False)}")
+    return _id(release), release
+
+
+def upgrade(tools: ClusterTools, release: Values, preview: bool) -> Values:
+    if not preview:
+        _apply(tools, release, "upgrade", f"--history-max={release.get('maxHistory', 0)}")
+    return release
+
+
+def _apply(tools: ClusterTools, release: Values, verb: str, flag: str) -> None:
+    """A release that failed stays in the state, for the next run to upgrade."""
+    command = ["helm", verb, *_named(release), release["chart"], flag, "--values=-", *_waiting(release)]
+    try:
+        tools.run(*command, stdin=json.dumps(release.get("values", {})))
+    except Failure as failure:
+        has_failed = release["name"] in _listed(tools, release, "--failed")
+        raise Failure(str(failure), (_id(release), release) if has_failed else None) from None
 
 
 def uninstall(tools: ClusterTools, release: Values) -> None:
@@ -30,7 +39,15 @@ def uninstall(tools: ClusterTools, release: Values) -> None:
 
 
 def exists(tools: ClusterTools, release: Values) -> bool:
-    return release["name"] in tools.run("helm", "list", "--all", "--short", *_named(release)[1:]).split()
+    return release["name"] in _listed(tools, release, "--all")
+
+
+def _listed(tools: ClusterTools, release: Values, which: str) -> list[str]:
+    return tools.run("helm", "list", which, "--short", f"--namespace={release['namespace']}").split()
+
+
+def _id(release: Values) -> str:
+    return f"{release['namespace']}/{release['name']}"
 
 
 def _named(release: Values) -> list[str]:

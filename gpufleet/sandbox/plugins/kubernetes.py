@@ -59,13 +59,14 @@ class Kubernetes:
     def create(self, kind: str, inputs: Values, preview: bool) -> tuple[str, Values]:
         if kind == RELEASE:
             return helm.install(self._tools, inputs, preview)
-        if not preview and self._exists(inputs):
+        may_exist = kind.endswith("Patch") or self._settings.get("upsertExistingObjects") == "true"
+        if not (preview or may_exist) and self._exists(inputs):
             raise Failure(f'{inputs["kind"]} "{_id(inputs)}" already exists')
         return _id(inputs), self._apply(inputs, preview)
 
     def update(self, change: Change, preview: bool) -> Values:
         if change.kind == RELEASE:
-            return helm.install(self._tools, change.inputs, preview)[1]
+            return helm.upgrade(self._tools, change.inputs, preview)
         return self._apply(change.inputs, preview)
 
     def read(self, kind: str, outputs: Values) -> Values | None:
@@ -75,8 +76,14 @@ class Kubernetes:
     def delete(self, kind: str, outputs: Values) -> None:
         if kind == RELEASE:
             helm.uninstall(self._tools, outputs)
-        else:
+        elif not kind.endswith("Patch"):
             self._kubectl(outputs, "delete", "--ignore-not-found")
+        elif self._exists(outputs):
+            identity = {
+                key: outputs["metadata"][key] for key in ("name", "namespace") if key in outputs["metadata"]
+            }
+            bare = {"apiVersion": outputs["apiVersion"], "kind": outputs["kind"], "metadata": identity}
+            self._apply(bare, preview=False)
 
     def invoke(self, function: str, arguments: Values) -> Values:
         raise Failure(f"the sandbox's adapter does not know {function}. Use --official-plugins.")

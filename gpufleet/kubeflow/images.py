@@ -1,0 +1,62 @@
+"""The images that Kubeflow's objects name: in pods, in flags and variables, and inside ConfigMaps."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from gpufleet import pins
+from gpufleet.kubeflow.upstream import NotUpstream, find
+from gpufleet.manifests.objects import Manifest
+
+_WITH_REGISTRY = r"(?<![\w./@-])(?:docker|gcr|ghcr|nvcr|quay|registry\.k8s|registry\.istio)\.io/[\w./:@-]+"
+# Docker Hub's short names look like any other text, so they count only where an image is expected.
+_SHORT = r"[a-z0-9][\w/-]*:\w[\w.-]*"
+_IN_TEXT = re.compile(rf"{_WITH_REGISTRY}|(?<=image: ){_SHORT}$", re.MULTILINE)
+
+
+def move_istio(objects: Sequence[Manifest]) -> None:
+    old, new = pins.ISTIO_REGISTRY_MOVE
+    if old not in find(objects, "ConfigMap/istio-system/istio-sidecar-injector")["data"]["values"]:
+        raise NotUpstream(f"the sidecar injector does not name {old}")
+    of_istio = (o for o in objects if "istio" in o["metadata"].get("namespace", "") + o["metadata"]["name"])
+    _rewrite(of_istio, lambda image: image.replace(old, new))
+
+
+def mirror(objects: Iterable[Manifest], registry: str) -> None:
+    _rewrite(objects, lambda image: f"{registry}/{_in_full(image)}")
+
+
+def listing(objects: Iterable[Manifest]) -> list[str]:
+    """What a mirror must hold. Sidecars take the gateway's image, from a registry that is named alone."""
+    found = set()
+
+    def note(image: str) -> str:
+        found.add(_in_full(image))
+        return image
+
+    _rewrite(objects, note)
+    return sorted(found - {pins.ISTIO_REGISTRY_MOVE[1]})
+
+
+def _in_full(image: str) -> str:
+    if re.match(_WITH_REGISTRY, image):
+        return image
+    return f"docker.io/{image}" if "/" in image else f"docker.io/library/{image}"
+
+
+def _rewrite(objects: Iterable[Manifest], change: Callable[[str], str]) -> None:
+    def visit(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            # A variable's name says what its value is.
+            return {k: visit(v, str(value.get("name")) if k == "value" else k) for k, v in value.items()}
+        if isinstance(value, list):
+            return [visit(item, key) for item in value]
+        if not isinstance(value, str):
+            return value
+        if key.lower().endswith("image") and re.fullmatch(_SHORT, value):
+            return change(value)
+        return _IN_TEXT.sub(lambda match: change(match[0]), value)
+
+    for manifest in objects:
+        if manifest["kind"] != "CustomResourceDefinition":
+            manifest.update(visit(manifest, ""))
