@@ -50,7 +50,7 @@ def race(project, command, deployments):
             if process.poll() or time.monotonic() - started > 600:
                 process.terminate()
                 log.seek(0)
-                raise SystemExit(log.read()[-3000:])
+                raise SystemExit(log.read())
             time.sleep(0.5)
         available = time.monotonic() - started
         assert process.wait() == 0

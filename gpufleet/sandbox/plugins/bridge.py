@@ -13,6 +13,8 @@ from gpufleet.sandbox.plugins.shapes import Shape
 from gpufleet.sandbox.plugins.terraform import Terraform, decode, errors
 
 RENAMED = {"aws:autoscaling/getAmiIds:getAmiIds": "aws_autoscaling_groups"}
+# Lists that the official plugin shows as one object, though the schema sets no limit.
+SINGLES = {"aws:eks/cluster:Cluster": ("certificate_authority",)}
 PRIVATE = "__meta"
 
 
@@ -101,7 +103,7 @@ class Bridge:
             name = RENAMED.get(token) or next((guess for guess in guesses if guess in schemas), "")
             if not name:
                 raise Failure(f"the sandbox's adapter does not know {token}. Use --official-plugins.")
-            self._shapes[token] = name, Shape.of_block(schemas[name].block)
+            self._shapes[token] = name, Shape.of_block(schemas[name].block, SINGLES.get(token, ()))
         return self._shapes[token]
 
     def _plan(self, kind: str, old: Values | None, inputs: Values) -> Any:

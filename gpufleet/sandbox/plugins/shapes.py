@@ -1,15 +1,13 @@
 """Converts between Terraform's values and Pulumi's, by the naming rules of Pulumi's bridge."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gpufleet.sandbox.plugins.adapter import UNKNOWN, Failure
 
 _NESTING = {2: "list", 3: "set", 4: "map"}
-# Lists that the official plugin shows as one object, though the schema sets no limit.
-SINGLES = ("certificate_authority",)
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,9 @@ class Shape:
     single: bool = False
 
     @classmethod
-    def of_block(cls, block: Any) -> "Shape":
+    def of_block(cls, block: Any, singles: Sequence[str] = ()) -> "Shape":
         fields = {
-            a.name: cls._of_type(json.loads(a.type), a.computed, a.name in SINGLES) for a in block.attributes
+            a.name: cls._of_type(json.loads(a.type), a.computed, a.name in singles) for a in block.attributes
         }
         for nested in block.block_types:
             inner = cls.of_block(nested.block)
