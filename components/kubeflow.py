@@ -53,7 +53,8 @@ class Kubeflow(pulumi.ComponentResource):
             after = [resource for earlier in release.after for resource in ready[earlier]] or args.after
             helm = self._release(chart, after, [self._secret(s, ready) for s in release.secrets])
             self._receipt(release.name, helm)
-            ready[release.name] = [helm, *(self._gate(webhook, helm) for webhook in release.webhooks)]
+            ready[release.name] = [helm]
+            ready[f"{release.name}/webhooks"] = [self._gate(webhook, helm) for webhook in release.webhooks]
         self.register_outputs({})
 
     def _options(self, after: Resources) -> pulumi.ResourceOptions:

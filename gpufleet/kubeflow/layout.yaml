@@ -21,45 +21,55 @@ components:
   spark: [applications/spark/spark-operator/overlays/kubeflow]
 
 # Each release, in install order, with those that must be ready before it. An empty one is left out.
+# NAME/webhooks is that release, and also a caBundle in each of its webhooks.
 releases:
   kubeflow-namespaces: []
   kubeflow-cert-manager-crds: []
   kubeflow-istio-crds: []
   kubeflow-cert-manager: [kubeflow-namespaces, kubeflow-cert-manager-crds]
   kubeflow-istio: [kubeflow-namespaces, kubeflow-istio-crds]
-  # Everything waits for the two above, so these stay out of their way and fill that wait.
-  kubeflow-base: &second [kubeflow-namespaces, kubeflow-cert-manager-crds, kubeflow-istio-crds]
-  kubeflow-auth-crds: *second
-  kubeflow-dashboard-crds: *second
-  kubeflow-notebooks-crds: *second
-  kubeflow-pipelines-crds: *second
-  kubeflow-trainer-crds: *second
-  kubeflow-trainer-runtime-crds: *second
-  kubeflow-katib-crds: *second
-  kubeflow-spark-crds: *second
-  kubeflow-issuer: [kubeflow-cert-manager]
-  kubeflow-gateway: [kubeflow-istio]
+
+  # Every pod waits for the webhooks of the two above. These stay out of their way, and fill that wait.
+  kubeflow-base: &meanwhile [kubeflow-cert-manager, kubeflow-istio]
+  kubeflow-auth-crds: *meanwhile
+  kubeflow-dashboard-crds: *meanwhile
+  kubeflow-notebooks-crds: *meanwhile
+  kubeflow-pipelines-crds: *meanwhile
+  kubeflow-trainer-crds: *meanwhile
+  kubeflow-trainer-runtime-crds: *meanwhile
+  kubeflow-katib-crds: *meanwhile
+  kubeflow-spark-crds: *meanwhile
+  kubeflow-dashboard-rules: *meanwhile
+  kubeflow-notebooks-rules: *meanwhile
+  kubeflow-pipelines-rules: *meanwhile
   kubeflow-auth: [kubeflow-istio, kubeflow-auth-crds]
-  kubeflow-dashboard: [kubeflow-base, kubeflow-issuer, kubeflow-istio, kubeflow-dashboard-crds]
-  kubeflow-notebooks: [kubeflow-base, kubeflow-issuer, kubeflow-istio, kubeflow-notebooks-crds]
-  kubeflow-pipelines: [kubeflow-base, kubeflow-issuer, kubeflow-istio, kubeflow-pipelines-crds]
-  kubeflow-trainer: [kubeflow-base, kubeflow-istio, kubeflow-trainer-crds, kubeflow-trainer-runtime-crds]
-  kubeflow-katib: [kubeflow-base, kubeflow-issuer, kubeflow-istio, kubeflow-katib-crds]
-  kubeflow-spark: [kubeflow-base, kubeflow-istio, kubeflow-spark-crds]
+
+  kubeflow-issuer: [kubeflow-cert-manager/webhooks]
+  kubeflow-gateway: [kubeflow-istio/webhooks]
+  kubeflow-dashboard:
+    [kubeflow-istio/webhooks, kubeflow-base, kubeflow-issuer, kubeflow-dashboard-crds, kubeflow-dashboard-rules]
+  kubeflow-notebooks:
+    [kubeflow-istio/webhooks, kubeflow-base, kubeflow-issuer, kubeflow-notebooks-crds, kubeflow-notebooks-rules]
+  kubeflow-pipelines:
+    [kubeflow-istio/webhooks, kubeflow-base, kubeflow-issuer, kubeflow-pipelines-crds, kubeflow-pipelines-rules]
+  kubeflow-trainer: [kubeflow-istio/webhooks, kubeflow-base, kubeflow-trainer-crds, kubeflow-trainer-runtime-crds]
+  kubeflow-katib: [kubeflow-istio/webhooks, kubeflow-base, kubeflow-issuer, kubeflow-katib-crds]
+  kubeflow-spark: [kubeflow-istio/webhooks, kubeflow-base, kubeflow-spark-crds]
+
   kubeflow-pipelines-profiles: [kubeflow-pipelines]
-  kubeflow-trainer-runtimes: [kubeflow-trainer]
+  kubeflow-trainer-runtimes: [kubeflow-trainer/webhooks]
   kubeflow-users: [kubeflow-gateway, kubeflow-auth, kubeflow-dashboard, kubeflow-pipelines-profiles]
 
-# Patterns over "component apiVersion Kind/namespace/name". The first that matches decides.
+# Regular expressions for the start of "component apiVersion Kind/namespace/name". The first match decides.
 placement:
-  "users *": kubeflow-users
-  "* v1 Namespace/*": kubeflow-namespaces
+  'users ': kubeflow-users
+  '\S+ v1 Namespace/': kubeflow-namespaces
   # Helm keeps a release in one Secret of at most 1 MiB.
-  "trainer * CustomResourceDefinition/*trainingruntimes.*": kubeflow-trainer-runtime-crds
-  "* apiextensions.k8s.io/* CustomResourceDefinition/*": kubeflow-{component}-crds
-  "cert-manager cert-manager.io/* *": kubeflow-issuer
-  "istio *.istio.io/* *": kubeflow-gateway
-  "istio * */istio-system/istio-ingressgateway*": kubeflow-gateway
-  "pipelines metacontroller.k8s.io/* *": kubeflow-pipelines-profiles
-  "trainer trainer.kubeflow.org/* *": kubeflow-trainer-runtimes
-  "*": kubeflow-{component}
+  'trainer \S+ CustomResourceDefinition/\w*trainingruntimes\.': kubeflow-trainer-runtime-crds
+  '\S+ \S+ CustomResourceDefinition/': kubeflow-{component}-crds
+  'cert-manager cert-manager\.io/': kubeflow-issuer
+  'istio (\w+\.istio\.io/|\S+ \w+/istio-system/istio-ingressgateway)': kubeflow-gateway
+  'pipelines metacontroller\.k8s\.io/': kubeflow-pipelines-profiles
+  'trainer trainer\.kubeflow\.org/': kubeflow-trainer-runtimes
+  '(dashboard|notebooks|pipelines) (rbac\.|networking\.|security\.|v1 ServiceAccount/)': kubeflow-{component}-rules
+  '': kubeflow-{component}

@@ -1,8 +1,8 @@
 """Sorts Kubeflow's objects into the releases of layout.yaml."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from importlib.resources import files
 
 import yaml
@@ -27,7 +27,7 @@ ACCESS_GROUP = "gpufleet:gateway-access"
 
 @dataclass(frozen=True)
 class Release:
-    """The secrets come first, and then the objects, through Helm."""
+    """The secrets come first, and then the objects, through Helm. `after` is as in layout.yaml."""
 
     name: str
     after: tuple[str, ...]
@@ -80,7 +80,7 @@ def component_paths(config: KubeflowConfig) -> dict[str, list[str]]:
 def _release_of(component: str, manifest: Manifest) -> str:
     description = f"{component} {manifest['apiVersion']} {object_id(manifest)}"
     rule: str = next(
-        name for pattern, name in LAYOUT["placement"].items() if fnmatchcase(description, pattern)
+        name for pattern, name in LAYOUT["placement"].items() if re.match(pattern, description)
     )
     if (name := rule.format(component=component)) not in LAYOUT["releases"]:
         raise NotUpstream(f"no release takes {object_id(manifest)}")
@@ -93,7 +93,7 @@ def _release(
     emails = sorted(user.email for user in config.users)
     return Release(
         name,
-        after=tuple(earlier for earlier in LAYOUT["releases"][name] if earlier in present),
+        after=tuple(earlier for earlier in LAYOUT["releases"][name] if earlier.partition("/")[0] in present),
         secrets=tuple(replace_secret(o, emails) for o in objects if holds_credentials(o)),
         objects=tuple(o for o in objects if not holds_credentials(o)),
     )
