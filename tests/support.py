@@ -1,5 +1,8 @@
 """Small stacks for tests, and ways to run them."""
 
+import base64
+import gzip
+import json
 import os
 import subprocess
 import sys
@@ -75,3 +78,34 @@ def assert_names_every_mistake(output):
     ):
         assert expected in output
     assert "Traceback" not in output
+
+
+EVERYTHING = ROOT / "tests/data/Pulumi.everything.yaml"
+STOCK_CREDENTIALS = (
+    "12341234",
+    "$2y$12$",
+    "15841185641784",
+    "user@example.com",
+    "pUBnBOY80SnXgjibTYM9ZWNzY2xreNGQok",
+    "7d16fee92f8d11b8940b081b3f8b8acb",
+    "minio123",
+    "MYSQL_ALLOW_EMPTY_PASSWORD",
+)
+
+
+def objects_of(releases):
+    return [manifest for release in releases for manifest in release.with_placeholders()]
+
+
+def assert_no_stock_credential(objects):
+    """Those too short to search for must be no Secret's value."""
+    secrets = [o for o in objects if o["kind"] == "Secret"]
+    values = [base64.b64decode(value) for o in secrets for value in o.get("data", {}).values()]
+    values += [value.encode() for o in secrets for value in o.get("stringData", {}).values()]
+    assert len(values) > 10
+    assert not {b"", b"minio", b"test", b"postgres"} & set(values)
+    histories = [gzip.decompress(base64.b64decode(value)) for value in values if value.startswith(b"H4sI")]
+    text = b"".join([json.dumps(objects).encode(), *values, *histories])
+    for stock in map(str.encode, STOCK_CREDENTIALS):
+        assert stock not in text
+        assert base64.b64encode(stock) not in text

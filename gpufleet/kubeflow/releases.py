@@ -79,9 +79,7 @@ def component_paths(config: KubeflowConfig) -> dict[str, list[str]]:
 
 def _release_of(component: str, manifest: Manifest) -> str:
     description = f"{component} {manifest['apiVersion']} {object_id(manifest)}"
-    rule: str = next(
-        name for pattern, name in LAYOUT["placement"].items() if re.match(pattern, description)
-    )
+    rule: str = next(name for pattern, name in LAYOUT["placement"].items() if re.match(pattern, description))
     if (name := rule.format(component=component)) not in LAYOUT["releases"]:
         raise NotUpstream(f"no release takes {object_id(manifest)}")
     return name

@@ -34,9 +34,14 @@ class Probe:
     def delete_pod(self, name: str) -> None:
         self.sandbox.run("kubectl", "delete", "pod", name)
 
-    def await_node_of(self, pod: str) -> Object:
-        wait_for(f"the pod {pod} to run", lambda: self.get("pod", pod)["status"]["phase"] == "Running")
-        return dict(self.get("node", self.get("pod", pod)["spec"]["nodeName"]))
+    def await_node_of(self, pod: str, namespace: str = "default") -> Object:
+        running = (
+            "pods",
+            f"--namespace={namespace}",
+            f"--field-selector=metadata.name={pod},status.phase=Running",
+        )
+        wait_for(f"the pod {pod} to run", lambda: self.get(*running))
+        return dict(self.get("node", self.get(*running)[0]["spec"]["nodeName"]))
 
     def running_on(self, node: Object) -> list[str]:
         """The running pods, each by the name of its DaemonSet if it has one."""

@@ -139,6 +139,11 @@ def deploy(values, secret_keys=(), **account):
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.symlink(ROOT / "stacks", "stacks")  # noqa: PTH211
-        with mock.patch("pulumi.log.warn", deployment.warnings.append):
+        with (
+            mock.patch("pulumi.log.warn", deployment.warnings.append),
+            mock.patch(
+                "gpufleet.components.gpu_fleet.tidy_up", return_value=({}, [])
+            ),  # it calls the cluster
+        ):
             contextvars.copy_context().run(run)
     return deployment

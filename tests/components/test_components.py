@@ -80,6 +80,18 @@ def test_only_listed_roles_reach_the_cluster(made):
     assert granted == {ADMIN: "AmazonEKSClusterAdminPolicy", VIEWER: "AmazonEKSAdminViewPolicy"}
 
 
+def test_a_researchers_role_gets_the_gateway_group_and_no_policy(kubeflow_source):
+    researcher = "arn:aws:iam::123456789012:role/researcher"
+    made = deploy(config(cluster=CLUSTER, kubeflow=KUBEFLOW | {"access": [ADMIN, VIEWER, researcher]}))
+    entries = [r.inputs for r in made.all("AccessEntry") if "type" not in r.inputs]
+    assert {entry["principalArn"]: entry["kubernetesGroups"] for entry in entries} == {
+        ADMIN: ["gpufleet:admins"],
+        VIEWER: ["gpufleet:viewers", "gpufleet:gateway-access"],
+        researcher: ["gpufleet:gateway-access"],
+    }
+    assert researcher not in [r.inputs["principalArn"] for r in made.all("AccessPolicyAssociation")]
+
+
 def test_add_ons_come_in_an_order_that_lets_them_start(made):
     system, cni = made.one("NodeGroup"), made.one("Addon", "vpc-cni")
     assert made.comes_after(cni, made.one("Addon", "identity-agent"))
@@ -193,10 +205,8 @@ def test_what_is_in_the_cluster_goes_with_it(with_kubeflow):
 
 def test_a_release_waits_for_the_webhooks_before_it(with_kubeflow):
     made = with_kubeflow
-    gate = made.one("MutatingWebhookConfiguration", "istio-sidecar-injector")
-    assert len(json.loads(gate.inputs["metadata"]["annotations"]["pulumi.com/waitFor"])) == len(
-        gate.inputs["webhooks"]
-    )
+    gate = made.one("MutatingWebhookConfigurationPatch", "istio-sidecar-injector")
+    assert len(json.loads(gate.inputs["metadata"]["annotations"]["pulumi.com/waitFor"])) == 4
     assert made.comes_after(gate, made.one("Release", "-istio"))
     assert made.comes_after(made.one("Release", "-notebooks"), gate)
     assert (

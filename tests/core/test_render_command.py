@@ -26,7 +26,7 @@ def render(folder, data):
 def test_a_stack_with_kubeflow_renders_in_install_order(stack, tmp_path, kubeflow_source):
     assert gpufleet("render", tmp_path, "-s", stack).returncode == 0
     files = sorted((tmp_path / "kubeflow").iterdir())
-    assert (files[0].name, files[-1].name) == ("01-kubeflow-namespaces.yaml", "18-kubeflow-users.yaml")
+    assert (files[0].name, files[-1].name) == ("01-kubeflow-namespaces.yaml", "21-kubeflow-users.yaml")
     assert all(
         document["kind"] for file in files for document in yaml.load_all(file.read_text(), yaml.CSafeLoader)
     )

@@ -77,6 +77,47 @@ OTHER_MISTAKES = [
         "gpufleet:kubeflow.users",
         "would share",
     ),
+    (
+        config(kubeflow=KUBEFLOW | {"users": ["a@x.org", {"email": "A@x.org", "gpus": 1}]}),
+        "gpufleet:kubeflow.users",
+        "listed twice",
+    ),
+    (
+        config(kubeflow=KUBEFLOW | {"users": ["nobody"]}),
+        "gpufleet:kubeflow.users[0].email",
+        "an email address",
+    ),
+    (config(kubeflow=KUBEFLOW | {"users": [{"gpus": 1}]}), "gpufleet:kubeflow.users[0].email", "is required"),
+    (
+        config(kubeflow=KUBEFLOW | {"users": [{"email": "a@x.org", "gpu": 1}]}),
+        "gpufleet:kubeflow.users[0].gpu",
+        "Did you mean gpus?",
+    ),
+    (
+        config(kubeflow=KUBEFLOW | {"users": [{"email": "a@x.org", "namespace": "kube-system"}]}),
+        "gpufleet:kubeflow.users[0].namespace",
+        "of the platform",
+    ),
+    (
+        config(kubeflow=KUBEFLOW | {"apps": ["serving"]}),
+        "gpufleet:kubeflow.apps[0]",
+        "Serving cannot be built and tested yet",
+    ),
+    (
+        config(kubeflow=KUBEFLOW | {"apps": ["hub"]}),
+        "gpufleet:kubeflow.apps[0]",
+        "Hub cannot be built and tested yet",
+    ),
+    (
+        config(kubeflow=KUBEFLOW | {"apps": ["Notebook"]}),
+        "gpufleet:kubeflow.apps[0]",
+        "Did you mean notebooks?",
+    ),
+    (
+        config(kubeflow=KUBEFLOW | {"registryMirror": "https://x.org"}),
+        "gpufleet:kubeflow.registryMirror",
+        "no scheme",
+    ),
     (config(kubeflo={}), "gpufleet:kubeflo", "Did you mean kubeflow?"),
     (
         config(instanceSpecs={"p9.xlarge": {"vcpus": 4}}),
@@ -109,6 +150,7 @@ def test_a_mistake_gets_one_message_with_its_place_and_fix(values, path, fix):
     [
         (config({"instanceTypes": "p3.2xlarge"}), "successors: g5.2xlarge"),
         (config({"zones": "us-east-1b"}), "where volumes live"),
+        (config(kubeflow=KUBEFLOW | {"apps": [], "idleNotebookTimeout": "1h"}), "has no effect"),
         (config({"ami": "latest"}), "Pin a release"),
         (config(cluster={"admins": []}), "nobody could reach"),
         (config(cluster={"version": "1.34"}), "extended support"),

@@ -1,9 +1,12 @@
 """A copy of the project with a sandbox of its own, driven by the commands that a user types."""
 
+import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import yaml
 
@@ -78,6 +81,23 @@ class Project:
     def tamper(self, code):
         """Runs this code before the program."""
         (self.folder / "__main__.py").write_text(f"{code}\n{(ROOT / '__main__.py').read_text()}")
+
+    def urn(self, ending):
+        resources = json.loads(self.pulumi("stack", "export"))["deployment"]["resources"]
+        (found,) = (resource["urn"] for resource in resources if resource["urn"].endswith(ending))
+        return found
+
+    def kill(self, engine):
+        """Ends the engine and all that it started at once, as the loss of a machine would."""
+        rows = subprocess.check_output(["ps", "-eo", "pid=,ppid="], text=True).splitlines()
+        parents = dict(tuple(map(int, row.split())) for row in rows)
+        doomed = [engine.pid]
+        for pid in doomed:
+            doomed += [child for child, parent in parents.items() if parent == pid]
+        for pid in doomed:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        engine.wait()
 
     def processes(self):
         """Whatever runs from inside this project."""

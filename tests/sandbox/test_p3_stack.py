@@ -12,6 +12,7 @@ from gpufleet.config.settings import read_stack_file
 from gpufleet.kubeflow.source import VARIABLE
 from gpufleet.problems import UserError
 from gpufleet.sandbox.processes import wait_for
+from tests.kubeflow_clients import form_in, notebook_from
 from tests.sandbox import recorded
 from tests.sandbox.project import GPU, Project
 from tests.support import ADMIN, MISTAKES, ROOT, assert_names_every_mistake
@@ -145,6 +146,14 @@ def test_the_largest_pod_takes_the_group_from_zero_to_one_and_back(probe):
     assert {"nvidia-device-plugin", "fuse-plugin"} <= set(probe.running_on(node))
     probe.delete_pod("first")
     wait_for("the idle node to go", lambda: not probe.instances(GROUP))
+
+
+def test_a_notebook_from_the_form_wakes_the_group(project, probe, kubeflow_source):
+    home = "kubeflow-researcher-example-com"
+    form = form_in(probe.get("configmaps", "-n", "kubeflow"))
+    probe.apply(notebook_from(form, "mine", home, gpus=1, group=GROUP))
+    assert probe.await_node_of("mine-0", home)["metadata"]["labels"]["gpufleet/group"] == GROUP
+    project.sandbox.run("kubectl", "delete", "notebook", "mine", "-n", home)
 
 
 def test_with_a_node_added_a_preview_is_empty(project, probe):

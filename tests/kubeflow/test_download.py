@@ -31,7 +31,7 @@ class Mirror:
                 tar.addfile(member, io.BytesIO(data))
 
     def locate(self):
-        return source.locate(self.url, self.file.parent)[0]
+        return source.locate(self.url, self.file.parent, [ARCHIVE])[0]
 
 
 @pytest.fixture
@@ -39,7 +39,6 @@ def mirror(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFLEET_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv(source.VARIABLE, raising=False)
-    monkeypatch.setattr(pins, "KUBEFLOW_ARCHIVES", (ARCHIVE,))
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

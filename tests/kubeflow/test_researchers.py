@@ -1,0 +1,124 @@
+"""What a researcher is handed: the form, their namespace, the pipeline lines and the examples."""
+
+import runpy
+import sys
+
+import pytest
+from kfp.client import set_volume_credentials as sdk
+
+from gpufleet import pins
+from gpufleet.kubeflow.upstream import find
+from tests.kubeflow_clients import compiled, form_in, step_on, step_pod
+from tests.support import EVERYTHING, ROOT, gpufleet, objects_of
+
+
+def choices(form):
+    return {option["configKey"]: option["displayName"] for option in form["affinityConfig"]["options"]}
+
+
+def test_the_form_offers_nvidia_and_each_group_cheapest_first(releases):
+    form = form_in(objects_of(releases))
+    assert form["gpus"]["value"] == {
+        "vendor": "nvidia.com/gpu",
+        "vendors": [{"limitsKey": "nvidia.com/gpu", "uiName": "NVIDIA"}],
+        "num": "none",
+    }
+    assert list(choices(form)) == ["opt-in", "notebooks", "train"]
+    assert choices(form)["train"] == (
+        "train: 8 x V100 (32 GiB), up to 95.2 CPUs and 701 GiB, $31.21/h. Use jupyter-pytorch-cuda-full:v1.10.0"
+    )
+    assert choices(form)["opt-in"].endswith("v1.11.0 and the toleration group opt-in")
+    assert "1 x L4 or A10G" in choices(form)["notebooks"]
+
+
+def test_no_choice_tolerates_the_gpu_taint(releases):
+    """So only a notebook that asks for a GPU can be on a GPU node."""
+    (option,) = form_in(objects_of(releases))["tolerationGroup"]["options"]
+    assert option["tolerations"] == [
+        {"key": "old", "operator": "Exists", "effect": "NoExecute"},
+        {"key": "team", "operator": "Equal", "value": "ml", "effect": "NoSchedule"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("group", "images"),
+    [
+        ({"instanceTypes": "p3dn.24xlarge"}, [pins.CUDA_12_NOTEBOOK]),
+        ({"instanceTypes": ["g5.2xlarge", "p3.2xlarge"]}, [pins.CUDA_12_NOTEBOOK]),
+        ({"instanceTypes": "g6.xlarge"}, [pins.CUDA_13_NOTEBOOK]),
+        ({"instanceTypes": "g6.xlarge", "driver": {"install": "570"}}, [pins.CUDA_12_NOTEBOOK]),
+        ({"instanceTypes": "p6-b200.48xlarge", "driver": {"install": "570"}}, []),
+        ({"instanceTypes": "g6.xlarge", "maxSize": 0}, []),
+    ],
+)
+def test_the_form_offers_only_a_cuda_that_some_group_runs(releases_for, group, images):
+    offered = form_in(objects_of(releases_for({"only": group})))["image"]["options"]
+    assert [image for image in offered if "pytorch-cuda" in image] == images
+
+
+def test_the_default_memory_suits_cuda_and_fits_the_smallest_type(releases_for):
+    form = form_in(objects_of(releases_for({"only": {"instanceTypes": "g6f.large"}})))
+    assert (form["memory"]["value"], form["memory"]["limitFactor"]) == ("4.0Gi", "3")
+    assert int(choices(form)["only"].partition(" CPUs and ")[2].split()[0]) >= 4
+
+
+def test_an_edit_of_the_form_restarts_the_web_app_alone(releases, releases_for):
+    before = objects_of(releases)
+    after = objects_of(releases_for({"only": {"instanceTypes": "g6.xlarge"}}))
+    changed = [
+        o["metadata"]["name"] for n, o in enumerate(after) if o != before[n] and o["kind"] != "ConfigMap"
+    ]
+    assert changed == ["jupyter-web-app-deployment"]
+
+
+def test_idle_notebooks_are_stopped(releases, releases_for):
+    def settings(found):
+        data = find(objects_of(found), "ConfigMap/kubeflow/notebook-controller-config-*")["data"]
+        return data["ENABLE_CULLING"], data["CULL_IDLE_TIME"]
+
+    assert settings(releases) == ("true", "90")
+    assert settings(releases_for(idleNotebookTimeout=None)) == ("true", "120")
+    assert settings(releases_for(idleNotebookTimeout="30s")) == ("true", "1")
+
+
+def test_the_forms_default_label_gives_the_client_its_token(releases):
+    objects = objects_of(releases)
+    client = find(objects, "PodDefault/students/access-ml-pipeline")["spec"]
+    assert list(client["selector"]["matchLabels"]) == form_in(objects)["configurations"]["value"]
+    (token,) = client["volumes"][0]["projected"]["sources"]
+    path = f"{client['volumeMounts'][0]['mountPath']}/{token['serviceAccountToken']['path']}"
+    assert client["env"] == [{"name": sdk.KF_PIPELINES_SA_TOKEN_ENV, "value": path}]
+    assert path == sdk.KF_PIPELINES_SA_TOKEN_PATH
+
+
+def test_steps_get_shared_memory_and_no_toleration(releases):
+    shared = find(objects_of(releases), "PodDefault/students/step-shared-memory")["spec"]
+    assert shared["selector"] == {"matchLabels": {"pipelines.kubeflow.org/v2_component": "true"}}
+    assert (shared["volumes"][0]["emptyDir"], shared["volumeMounts"][0]["mountPath"]) == (
+        {"medium": "Memory"},
+        "/dev/shm",
+    )
+    assert "tolerations" not in shared
+
+
+def test_the_exported_lines_give_a_step_its_gpu_tolerations_and_group(tmp_path):
+    limits, scheduling = step_on("opt-in", gpufleet("export", "kfp", "-f", EVERYTHING).stdout, tmp_path)
+    assert limits == {"nvidia.com/gpu": "1"}
+    assert scheduling["nodeSelector"] == {"gpufleet/group": "opt-in"}
+    assert [toleration["key"] for toleration in scheduling["tolerations"]] == [
+        "nvidia.com/gpu",
+        "old",
+        "team",
+    ]
+
+
+def test_the_example_pipelines_compile(tmp_path, monkeypatch):
+    (tmp_path / "gpu_groups.py").write_text(gpufleet("export", "kfp", "-s", "prod").stdout)
+    monkeypatch.syspath_prepend(tmp_path)
+    hello, gpu = (
+        runpy.run_path(str(ROOT / f"examples/{name}_pipeline.py"))["pipeline"] for name in ("hello", "gpu")
+    )
+    del sys.modules["gpu_groups"]
+    assert list(compiled(hello, tmp_path)[0]["root"]["dag"]["tasks"]) == ["greet"]
+    limits, scheduling = step_pod(compiled(gpu, tmp_path))
+    assert (limits, scheduling["nodeSelector"]) == ({"nvidia.com/gpu": "1"}, {"gpufleet/group": "notebooks"})
