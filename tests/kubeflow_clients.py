@@ -25,10 +25,13 @@ def notebook_from(form, name, namespace, gpus=0, group=None):
         "resources": {"requests": requests, "limits": limits},
     }
     pod = {"serviceAccountName": "default-editor", "containers": [container]}
-    pod |= {"affinity": o["affinity"] for o in form["affinityConfig"]["options"] if o["configKey"] == group}
-    pod |= {
-        "tolerations": o["tolerations"] for o in form["tolerationGroup"]["options"] if o["groupKey"] == group
-    }
+    for menu, key, field in (
+        ("affinityConfig", "configKey", "affinity"),
+        ("tolerationGroup", "groupKey", "tolerations"),
+    ):
+        for option in form[menu]["options"]:
+            if option[key] == group:
+                pod[field] = option[field]
     labels = dict.fromkeys(form["configurations"]["value"], "true")
     metadata = {"name": name, "namespace": namespace, "labels": labels}
     return {

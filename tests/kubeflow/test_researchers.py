@@ -4,7 +4,7 @@ import runpy
 import sys
 
 import pytest
-from kfp.client import set_volume_credentials as sdk
+from kfp.client.set_volume_credentials import ServiceAccountTokenVolumeCredentials
 
 from gpufleet import pins
 from gpufleet.kubeflow.upstream import find
@@ -25,7 +25,8 @@ def test_the_form_offers_nvidia_and_each_group_cheapest_first(releases):
     }
     assert list(choices(form)) == ["opt-in", "notebooks", "train"]
     assert choices(form)["train"] == (
-        "train: 8 x V100 (32 GiB), up to 95.2 CPUs and 701 GiB, $31.21/h. Use jupyter-pytorch-cuda-full:v1.10.0"
+        "train: 8 x V100 (32 GiB), up to 95.2 CPUs and 701 GiB, $31.21/h. "
+        "Use jupyter-pytorch-cuda-full:v1.10.0"
     )
     assert choices(form)["opt-in"].endswith("v1.11.0 and the toleration group opt-in")
     assert "1 x L4 or A10G" in choices(form)["notebooks"]
@@ -81,14 +82,17 @@ def test_idle_notebooks_are_stopped(releases, releases_for):
     assert settings(releases_for(idleNotebookTimeout="30s")) == ("true", "1")
 
 
-def test_the_forms_default_label_gives_the_client_its_token(releases):
+def test_the_forms_default_label_gives_the_client_its_token(releases, tmp_path, monkeypatch):
     objects = objects_of(releases)
     client = find(objects, "PodDefault/students/access-ml-pipeline")["spec"]
     assert list(client["selector"]["matchLabels"]) == form_in(objects)["configurations"]["value"]
     (token,) = client["volumes"][0]["projected"]["sources"]
     path = f"{client['volumeMounts'][0]['mountPath']}/{token['serviceAccountToken']['path']}"
-    assert client["env"] == [{"name": sdk.KF_PIPELINES_SA_TOKEN_ENV, "value": path}]
-    assert path == sdk.KF_PIPELINES_SA_TOKEN_PATH
+    (variable,) = client["env"]
+    assert variable["value"] == path
+    (tmp_path / "token").write_text("projected")
+    monkeypatch.setenv(variable["name"], str(tmp_path / "token"))
+    assert ServiceAccountTokenVolumeCredentials()._get_token() == "projected"
 
 
 def test_steps_get_shared_memory_and_no_toleration(releases):
