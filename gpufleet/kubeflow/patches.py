@@ -36,7 +36,8 @@ APP_PAGES = {
 def patch(objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
     for manifest in objects:
         _drop_fields_of_others(manifest)
-        if manifest["kind"] in KEPT_KINDS:
+        # Kubernetes can make an aggregated role again while it is being deleted, which hangs Helm.
+        if manifest["kind"] in KEPT_KINDS or "aggregationRule" in manifest:
             annotate(manifest, "helm.sh/resource-policy", "keep")
         if manifest["kind"] == "Service" and manifest["spec"].get("type", "ClusterIP") != "ClusterIP":
             raise NotUpstream(f"{object_id(manifest)} would be reachable from outside the cluster")

@@ -91,6 +91,11 @@ def test_helm_keeps_whatever_holds_data(releases):
     assert policies == {(kind, "keep") for kind in kinds}
 
 
+def test_helm_never_deletes_an_aggregated_role(releases):
+    aggregated = [o for o in objects_of(releases) if "aggregationRule" in o]
+    assert {o["metadata"]["annotations"]["helm.sh/resource-policy"] for o in aggregated} == {"keep"}
+
+
 def test_a_new_user_changes_only_the_logins_and_the_users(releases, releases_for):
     pairs = zip(releases, releases_for(users=["a@example.org", *KUBEFLOW["users"]]), strict=True)
     assert [new.name for old, new in pairs if old != new] == ["kubeflow-auth", "kubeflow-users"]
