@@ -164,8 +164,8 @@ def test_a_researcher_may_forward_to_the_gateway_and_do_nothing_else(project, pr
     def rights(listing):
         return {" ".join(line.split()) for line in listing.splitlines()}
 
-    anyones = rights(kubectl(project, "auth", "can-i", "--list", "--as=nobody"))
     for namespace in (each["metadata"]["name"] for each in probe.get("namespaces")):
+        anyones = rights(kubectl(project, "auth", "can-i", "--list", "-n", namespace, "--as=nobody"))
         granted = rights(attempt("auth", "can-i", "--list", "-n", namespace)) - anyones
         assert granted == (
             {

@@ -51,6 +51,7 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            timeout=420,
         )
         return result.returncode, result.stdout
 
