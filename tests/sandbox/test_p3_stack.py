@@ -192,6 +192,12 @@ def test_raising_the_maximum_and_editing_a_hook_leave_the_node_alone(project, pr
     assert group["MixedInstancesPolicy"]["LaunchTemplate"]["LaunchTemplateSpecification"]["Version"] == "2"
 
 
+def test_the_next_node_comes_from_the_edited_template(probe):
+    probe.start_pod("second-job", GPU, tolerations=[TOLERATION])
+    assert probe.await_node_of("second-job") != probe.await_node_of("job")
+    assert len(probe.instances(GROUP)) == 2
+
+
 def test_destroy_leaves_only_the_kept_volumes(project, probe):
     kept = sorted(volume["spec"]["csi"]["volumeHandle"] for volume in probe.get("pv"))
     assert len(probe.leftovers()) >= 10

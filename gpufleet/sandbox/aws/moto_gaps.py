@@ -8,7 +8,8 @@ from typing import Any
 from moto.autoscaling.models import FakeAutoScalingGroup
 from moto.core.utils import utcnow
 from moto.ec2.models import instance_types
-from moto.ec2.models.launch_templates import LaunchTemplateBackend
+from moto.ec2.models.launch_templates import LaunchTemplateBackend, LaunchTemplateVersion
+from moto.ec2.utils import parse_user_data
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
 
 # vCPUs, GiB, GPUs, network interfaces and addresses on each.
@@ -25,6 +26,7 @@ def fill() -> None:
     _launch_first_override()
     _keep_template_tags_apart()
     _keep_overrides_on_update()
+    _read_user_data_of_later_versions()
 
 
 def _offer_p3() -> None:
@@ -95,3 +97,13 @@ def _keep_overrides_on_update() -> None:
             group.mixed_instances_policy = policy
 
     FakeAutoScalingGroup.update = update  # type: ignore[method-assign,assignment]
+
+
+def _read_user_data_of_later_versions() -> None:
+    """moto parses the user data of a template's first version alone, and cannot launch from another."""
+
+    def user_data(version: LaunchTemplateVersion) -> Any:
+        text = version.data.get("UserData")
+        return parse_user_data(str(text)) if text else None
+
+    LaunchTemplateVersion.user_data = property(user_data)  # type: ignore[method-assign,assignment]
