@@ -25,9 +25,13 @@ class ClusterApi:
     @classmethod
     def of(cls, name: str, opts: pulumi.InvokeOptions) -> "ClusterApi":
         """Asks the AWS provider, so that its settings decide who calls."""
-        cluster = aws.eks.get_cluster(name=name, opts=opts)
+        try:
+            cluster = aws.eks.get_cluster(name=name, opts=opts)
+            token = aws.eks.get_cluster_auth(name=name, opts=opts).token
+        except Exception as error:  # a failed look-up raises nothing more exact
+            raise OSError(str(error)) from None
         certificate = base64.b64decode(cluster.certificate_authorities[0].data).decode()
-        return cls(cluster.endpoint, certificate, aws.eks.get_cluster_auth(name=name, opts=opts).token)
+        return cls(cluster.endpoint, certificate, token)
 
     def items(self, path: str) -> list[Manifest]:
         """Empty too for a kind that the cluster does not know."""

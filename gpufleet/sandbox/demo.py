@@ -1,6 +1,7 @@
 """The story that `gpufleet sandbox demo` tells. Each claim in it is checked as it is made."""
 
 import re
+import signal
 import subprocess
 import time
 
@@ -16,7 +17,8 @@ WHAT_IS_REAL = """\
 Real:      the Pulumi engine, this program, the AWS provider's code, Helm, and Kubernetes'
            API server, scheduler and controllers.
 Emulated:  AWS. It still offers the retired p3 types.
-Stand-ins: nodes, the autoscaler, volumes and certificates.
+Stand-ins: nodes, the autoscaler, volumes, certificates, and (without --official-plugins)
+           the wrappers of Pulumi's provider plugins.
 Nothing ran on AWS or on a GPU, and no container or boot script was run."""
 _PROGRESS = re.compile(r" (created|deleted) \(|^Duration|^ +([-+] )?\d+ (created|deleted|unchanged)$")
 
@@ -95,7 +97,8 @@ class Demo:
                     if _PROGRESS.search(line):
                         print(f"      {line.rstrip()}", flush=True)
             except BaseException:
-                process.terminate()
+                process.send_signal(signal.SIGINT)  # any other would leave its plugins running
+                process.communicate()
                 raise
         if process.returncode:
             raise UserError(f"`pulumi {arguments[0]}` failed:\n{''.join(lines[-60:])}")

@@ -248,6 +248,6 @@ def test_removals_keep_all_data_and_putting_back_works(project, probe):
         assert deployments() == {"cluster-autoscaler", "coredns", "ebs-csi-controller"}
         assert not probe.get("mutatingwebhookconfigurations,validatingwebhookconfigurations")
         assert data() == before[0]
-    project.up()
+    project.pulumi("up", "--yes")
     assert (data(), credentials(), deployments()) == before
     project.pulumi("preview", "--expect-no-changes")
