@@ -45,6 +45,18 @@ def test_env_leaves_a_shell_no_way_to_a_real_account(project):
     assert "is not running" in project.gpufleet("sandbox", "env").stderr
 
 
+def test_a_retried_call_makes_one_resource(project):
+    def same_invocation(request, **_):
+        request.headers["amz-sdk-invocation-id"] = "once"
+
+    with project.running("-s", "dev"):
+        ec2 = project.sandbox.aws("ec2")
+        ec2.meta.events.register("before-send.ec2.CreateVpc", same_invocation)
+        made = {ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"] for _ in range(2)}
+        assert project.probe.leftovers() == {"VPCs": list(made)}
+        assert len(made) == 1
+
+
 def test_official_plugins_take_the_adapters_place(project):
     with project.running("-s", "dev", "--official-plugins"):
         assert not list((project.sandbox.folder / "pulumi").rglob("pulumi-resource-*"))

@@ -13,6 +13,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
 from gpufleet.sandbox.aws import eks_api, moto_gaps
+from gpufleet.sandbox.aws.retries import answering_once
 from gpufleet.sandbox.environment import aws_variables
 from gpufleet.sandbox.processes import LOOPBACK
 
@@ -28,7 +29,7 @@ def main(folder: Path) -> None:
 
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     app = DispatcherMiddleware(one_at_a_time, {"/eks": eks_api.create_app(folder)})
-    server = make_server(LOOPBACK, 0, app, threaded=True)
+    server = make_server(LOOPBACK, 0, answering_once(app), threaded=True)
     endpoint = f"http://{LOOPBACK}:{server.server_port}"
     os.environ.update(aws_variables(endpoint))
     (folder / "endpoint.new").write_text(endpoint)
