@@ -1,7 +1,6 @@
 """Starts and stops a project's sandbox."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -16,13 +15,13 @@ from typing import Any
 
 from gpufleet import pins, tools
 from gpufleet.problems import UserError
+from gpufleet.sandbox import programs
 from gpufleet.sandbox.environment import ACCOUNT, aws_client, aws_variables, isolated
 from gpufleet.sandbox.processes import Server, stop_all
 from gpufleet.yamlfile import dump_documents
 
 STACK = "sandbox"
 CALLER = f"arn:aws:iam::{ACCOUNT}:role/sandbox"
-AUTOSCALER_VARIABLE = "GPUFLEET_SANDBOX_AUTOSCALER"
 ADAPTERS = ("aws", "kubernetes", "random")
 HEADER = "# A copy made by `gpufleet sandbox up`. Edit it freely: `gpufleet sandbox down` deletes it.\n"
 
@@ -47,13 +46,15 @@ class Sandbox:
     def up(self, stack: Mapping[str, Any], region: str, official_plugins: bool = False) -> None:
         """`stack` is the content of the stack file."""
         self._refuse_to_start()
-        programs = tools.install(pins.SANDBOX_TOOLS) / "bin"
+        supplied = programs.variables()
+        pinned = tools.install(pins.SANDBOX_TOOLS) / "bin"
         self.down()
         try:
             (self.folder / "state").mkdir(parents=True)
             self.folder.chmod(0o700)
-            self._link_programs(programs)
-            variables = self._start_emulator(region) | self._set_up_pulumi(official_plugins)
+            self._link_programs(pinned)
+            variables = self._start_emulator(region, supplied) | self._set_up_pulumi(official_plugins)
+            variables |= supplied
             (self.folder / "variables.json").write_text(json.dumps(variables))
             cluster = stack["config"].get("gpufleet:cluster")
             if isinstance(cluster, dict) and "kubeconfig" in cluster:
@@ -102,21 +103,16 @@ class Sandbox:
             if not self.stack_file.read_bytes().startswith(HEADER.encode()):
                 raise UserError(f"{self.stack_file} is not ours, and the sandbox needs that name. Rename it.")
             self.stack_file.unlink()
-        if (binary := os.environ.get(AUTOSCALER_VARIABLE)) and not shutil.which(binary):
-            raise UserError(
-                f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it."
-            )
 
-    def _link_programs(self, programs: Path) -> None:
+    def _link_programs(self, pinned: Path) -> None:
         _write_script(self.folder / "bin/aws", files(__package__).joinpath("files/aws.sh").read_text())
-        for program in (*programs.glob("pulumi*"), programs / "kubectl", programs / "helm"):
-            (self.folder / "bin" / program.name).symlink_to(program)
+        for name in (*(each.name for each in pinned.glob("pulumi*")), "kubectl", "helm"):
+            (self.folder / "bin" / name).symlink_to(programs.program(name))
 
-    def _start_emulator(self, region: str) -> dict[str, str]:
+    def _start_emulator(self, region: str, supplied: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables of a caller who has assumed the sandbox's role."""
         settings = {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "GPUFLEET_CACHE": str(tools.cache_dir())}
-        if binary := shutil.which(os.environ.get(AUTOSCALER_VARIABLE, "")):
-            settings[AUTOSCALER_VARIABLE] = str(Path(binary).absolute())
+        settings |= supplied
         self._emulator.start([sys.executable, "-m", "gpufleet.sandbox.aws", self.folder], isolated(settings))
         self._emulator.wait_until((self.folder / "endpoint").exists)
         endpoint = (self.folder / "endpoint").read_text()
@@ -156,8 +152,11 @@ class Sandbox:
             (home / "plugins").symlink_to(kept)
         for name in () if official_plugins else ADAPTERS:
             plugin = home / "plugins" / f"resource-{name}-v{version(f'pulumi-{name}')}"
-            command = shlex.join([sys.executable, "-m", "gpufleet.sandbox.plugins", name])
-            _write_script(plugin / f"pulumi-resource-{name}", f"#!/bin/sh\nexec {command}\n")
+            official = programs.supplied(f"pulumi-resource-{name}")
+            command = (
+                [str(official)] if official else [sys.executable, "-m", "gpufleet.sandbox.plugins", name]
+            )
+            _write_script(plugin / f"pulumi-resource-{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         return {
             "PULUMI_HOME": str(home),
             # The state is written whole, as in S3. A file of metadata beside it would not be.

@@ -90,3 +90,20 @@ def test_an_encrypted_value_is_refused_by_its_place(tmp_path):
     )
     with pytest.raises(UserError, match=r"cannot decrypt gpufleet:groups\.train\.tags\.a"):
         sandbox_config(tmp_path / "stack.yaml", ROOT)
+
+
+def test_a_folder_of_programs_that_does_not_exist_is_refused(project):
+    result = project.gpufleet("sandbox", "up", "-s", "dev", GPUFLEET_SANDBOX_BIN="/absent")
+    assert (result.returncode, "/absent, which is no folder" in result.stderr) == (2, True)
+
+
+def test_supplied_programs_take_the_place_of_pinned_ones_and_of_adapters(project):
+    (project.folder / "mine").mkdir()
+    for name in ("helm", "pulumi-resource-random"):
+        (project.folder / "mine" / name).write_text(f'#!/bin/sh\necho my {name} "$@"\n')
+        (project.folder / "mine" / name).chmod(0o755)
+    with project.running("-s", "dev", GPUFLEET_SANDBOX_BIN="mine"):
+        (plugin,) = (project.sandbox.folder / "pulumi").rglob("pulumi-resource-random")
+        assert project.sandbox.run("helm", "version") == "my helm version\n"
+        assert project.sandbox.run(str(plugin), "address") == "my pulumi-resource-random address\n"
+        assert "Client Version" in project.sandbox.run("kubectl", "version", "--client")

@@ -12,9 +12,9 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from gpufleet import pins, tools
 from gpufleet.sandbox.kube import Kube, kubeconfig
 from gpufleet.sandbox.processes import LOOPBACK, Server, free_ports
+from gpufleet.sandbox.programs import program
 
 SERVICE_CIDR = "127.100.0.0/16"
 CLIENT_FLAGS = (
@@ -31,13 +31,12 @@ def shipped(name: str) -> Any:
 
 def start(folder: Path, authenticator: str, is_eks: bool = True) -> Kube:
     """The folder's name is the cluster's. `authenticator` is the URL that judges users' tokens."""
-    programs = tools.install(pins.SANDBOX_TOOLS) / "bin"
     kube = Kube(folder)
     store, peers, api = (f"{LOOPBACK}:{port}" for port in free_ports(3))
     _write_credentials(kube, f"https://{api}", authenticator)
     Server(folder, "etcd").start(
         [
-            programs / "etcd",
+            program("etcd"),
             "--unsafe-no-fsync",
             f"--listen-client-urls=http://{store}",
             f"--advertise-client-urls=http://{store}",
@@ -48,14 +47,14 @@ def start(folder: Path, authenticator: str, is_eks: bool = True) -> Kube:
     )
     server = Server(folder, "kube-apiserver")
     as_on_eks = ["--enable-admission-plugins=ExtendedResourceToleration"] if is_eks else []
-    server.start([programs / server.name, *_server_flags(store, api), *as_on_eks])
+    server.start([program(server.name), *_server_flags(store, api), *as_on_eks])
     server.wait_until(kube.is_ready)
     for manifest in shipped("cluster.yaml"):
         kube.apply(manifest)
 
     own = {"kube-scheduler": [], "kube-controller-manager": [f"--root-ca-file={kube.certificate}"]}
     for name, flags in own.items():
-        Server(folder, name).start([programs / name, *CLIENT_FLAGS, *flags])
+        Server(folder, name).start([program(name), *CLIENT_FLAGS, *flags])
     return kube
 
 

@@ -11,6 +11,7 @@ from tfplugin_proto import tfplugin5_4_pb2_grpc
 
 from gpufleet import pins, tools
 from gpufleet.sandbox.plugins.adapter import UNKNOWN, UNLIMITED_MESSAGES, Failure
+from gpufleet.sandbox.programs import supplied
 
 HANDSHAKE = {
     "TF_PLUGIN_MAGIC_COOKIE": "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
@@ -21,7 +22,8 @@ HANDSHAKE = {
 
 class Terraform:
     def __init__(self, name: str) -> None:
-        program = next((tools.install(pins.SANDBOX_TOOLS) / "plugins").rglob(f"terraform-provider-{name}*"))
+        pinned = (tools.install(pins.SANDBOX_TOOLS) / "plugins").rglob(f"terraform-provider-{name}*")
+        program = supplied(f"terraform-provider-{name}") or next(pinned)
         # It stays in our process group, which the engine kills.
         self._process = subprocess.Popen(
             [program],

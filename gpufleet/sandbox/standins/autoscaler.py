@@ -1,7 +1,6 @@
 """cluster-autoscaler. It acts only while its pod runs and has a role, and takes its flags from that pod."""
 
 import logging
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from collections.abc import Mapping
 import yaml
 
 from gpufleet.sandbox.kube import Object, annotations, condition, holds, labels, place
-from gpufleet.sandbox.lifecycle import AUTOSCALER_VARIABLE
+from gpufleet.sandbox.programs import supplied
 from gpufleet.sandbox.standins import real_autoscaler
 from gpufleet.sandbox.standins.devices import GPU
 from gpufleet.sandbox.standins.fitting import Room, amounts
@@ -43,8 +42,8 @@ class Autoscaler:
         self._process = None
         if pod and not _has_role(world, pod):
             logging.info("the autoscaler's pod has no Pod Identity association, so it cannot reach AWS")
-        elif pod and (binary := os.environ.get(AUTOSCALER_VARIABLE)):
-            real_autoscaler.start(world, binary, pod)
+        elif pod and (binary := supplied(real_autoscaler.NAME)):
+            real_autoscaler.start(world, str(binary), pod)
         elif pod:
             self._process = _Process(pod)
         self._pod_id = pod["metadata"]["uid"] if pod else None

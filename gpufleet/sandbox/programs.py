@@ -1,0 +1,41 @@
+"""Finds the programs that the sandbox runs: those that the user supplies, or else conda-forge's."""
+
+import os
+import shutil
+from pathlib import Path
+
+from gpufleet import pins, tools
+from gpufleet.problems import UserError
+
+BIN_VARIABLE = "GPUFLEET_SANDBOX_BIN"
+AUTOSCALER_VARIABLE = "GPUFLEET_SANDBOX_AUTOSCALER"
+
+
+def supplied(name: str) -> Path | None:
+    """The program of this upstream name in the folder that `GPUFLEET_SANDBOX_BIN` names."""
+    if name == "cluster-autoscaler" and (named := os.environ.get(AUTOSCALER_VARIABLE)):
+        found = shutil.which(named)
+    else:
+        found = shutil.which(name, path=os.environ.get(BIN_VARIABLE, ""))
+    return Path(found).absolute() if found else None
+
+
+def program(name: str) -> Path:
+    """The supplied program of this name, or else the pinned one."""
+    return supplied(name) or tools.install(pins.SANDBOX_TOOLS) / "bin" / name
+
+
+def variables() -> dict[str, str]:
+    """The two variables with absolute paths, for the sandbox's processes, which start in other folders."""
+    found = {}
+    if folder := os.environ.get(BIN_VARIABLE):
+        if not Path(folder).is_dir():
+            raise UserError(f"{BIN_VARIABLE} is {folder}, which is no folder. Correct it, or unset it.")
+        found[BIN_VARIABLE] = str(Path(folder).absolute())
+    if binary := os.environ.get(AUTOSCALER_VARIABLE):
+        if not (autoscaler := supplied("cluster-autoscaler")):
+            raise UserError(
+                f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it."
+            )
+        found[AUTOSCALER_VARIABLE] = str(autoscaler)
+    return found
