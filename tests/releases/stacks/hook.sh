@@ -1,0 +1,2 @@
+#!/bin/bash
+nvidia-smi --persistence-mode=1
