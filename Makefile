@@ -8,7 +8,7 @@ ifneq ($(wildcard ../shared/kubeflow),)
 export GPUFLEET_KUBEFLOW_SOURCE ?= $(abspath ../shared/kubeflow)
 endif
 
-.PHONY: setup demo test e2e bench lint golden
+.PHONY: setup demo test e2e official bench lint golden
 
 setup: .venv/.installed
 
@@ -26,6 +26,10 @@ test: setup
 
 e2e: setup
 	$(BIN)/pytest -m e2e --numprocesses $(E2E_JOBS) --dist loadfile
+
+official: setup
+	$(MAKE) --directory official
+	GPUFLEET_SANDBOX_BIN=$(abspath .gpufleet/bin) $(BIN)/pytest -m official
 
 bench: setup
 	$(BIN)/python -m tests.bench.answers
