@@ -1,5 +1,12 @@
 # What every sandbox cluster starts with.
 
+# AmazonEKSViewPolicy, whose rules are those of Kubernetes's own `view` role.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: "eks:view"}
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+  subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "eks:view"}]
+
 # AmazonEKSAdminViewPolicy.
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole

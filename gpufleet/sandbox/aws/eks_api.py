@@ -94,6 +94,8 @@ def describe_cluster(name: str) -> Object:
 @api.delete("/clusters/<name>")
 def delete_cluster(name: str) -> Object:
     cluster = _cluster(name)
+    if cluster.record.get("deletionProtection"):
+        _fail(400, "InvalidRequest", "Cluster has deletion protection enabled")
     if cluster.parts["node-groups"]:
         _fail(409, "ResourceInUse", "Cluster has nodegroups attached")
     del _clusters[_region(), name]

@@ -23,6 +23,7 @@ ADDONS = control_plane.shipped("addons.yaml")
 POLICY_GROUPS = {
     "AmazonEKSClusterAdminPolicy": "system:masters",
     "AmazonEKSAdminViewPolicy": "eks:admin-view",
+    "AmazonEKSViewPolicy": "eks:view",
 }
 
 
@@ -37,7 +38,13 @@ class EksCluster:
 
         network = record["resourcesVpcConfig"]
         vpc = self._ec2.describe_subnets(SubnetIds=network["subnetIds"])["Subnets"][0]["VpcId"]
-        group = self._ec2.create_security_group(GroupName=f"eks-{self.name}", Description="EKS", VpcId=vpc)
+        tags = [{"Key": "aws:eks:cluster-name", "Value": self.name}]
+        group = self._ec2.create_security_group(
+            GroupName=f"eks-cluster-sg-{self.name}",
+            Description="EKS",
+            VpcId=vpc,
+            TagSpecifications=[{"ResourceType": "security-group", "Tags": tags}],
+        )
         network |= {"vpcId": vpc, "clusterSecurityGroupId": group["GroupId"]}
         network.setdefault("publicAccessCidrs", ["0.0.0.0/0"])
         authenticator = f"{os.environ['AWS_ENDPOINT_URL_EKS']}/authenticate/{region}/{self.name}"
@@ -53,7 +60,11 @@ class EksCluster:
     def close(self) -> None:
         stop_all(self.kube.folder)
         shutil.rmtree(self.kube.folder)
-        self._ec2.delete_security_group(GroupId=self.record["resourcesVpcConfig"]["clusterSecurityGroupId"])
+        group = self.record["resourcesVpcConfig"]["clusterSecurityGroupId"]
+        # EKS leaves its security group behind if a network interface still uses it.
+        users = self._ec2.describe_network_interfaces(Filters=[{"Name": "group-id", "Values": [group]}])
+        if not any(each["Status"] == "available" for each in users["NetworkInterfaces"]):
+            self._ec2.delete_security_group(GroupId=group)
 
     def _write_kubeconfig(self, path: Path) -> None:
         """As `aws eks update-kubeconfig` would."""

@@ -35,7 +35,7 @@ def _apply(tools: ClusterTools, release: Values, verb: str, flag: str) -> None:
 
 
 def uninstall(tools: ClusterTools, release: Values) -> None:
-    tools.run("helm", "uninstall", *_named(release), "--ignore-not-found", *_waiting(release))
+    tools.run("helm", "uninstall", *_named(release), *_waiting(release))
 
 
 def exists(tools: ClusterTools, release: Values) -> bool:

@@ -1,15 +1,18 @@
 """Pulumi's `kubernetes` plugin, as calls to kubectl and Helm. It is as strict as the official one."""
 
 import json
+import os
+import secrets
 import time
 from collections.abc import Callable
 
 from gpufleet.sandbox.plugins import helm
 from gpufleet.sandbox.plugins.adapter import Change, Difference, Failure, Values, changed_keys, has_unknown
-from gpufleet.sandbox.plugins.cluster_tools import ClusterTools
+from gpufleet.sandbox.plugins.cluster_tools import ClusterTools, kubeconfig_path
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
-MANAGER = "--field-manager=pulumi-kubernetes"
+# The output in which the official plugin keeps the field manager that it drew for an object.
+MANAGER = "__fieldManager"
 MUTABLE_SETTINGS = {"ConfigMap": "enableConfigMapMutable", "Secret": "enableSecretMutable"}
 # Fields that the API server lets nobody change, so that the official plugin replaces the object.
 IMMUTABLE = {
@@ -32,6 +35,10 @@ class Kubernetes:
         )
 
     def replacing_settings(self, old: Values, new: Values) -> list[str]:
+        # The official plugin parses both, and takes a path that does not exist for a file's content.
+        for value in (old.get("kubeconfig", ""), new.get("kubeconfig", "")) if old != new else ():
+            if value and not ("clusters" in value or has_unknown(value) or kubeconfig_path(value)):
+                raise Failure(f"failed to parse kubeconfig: {value}")
         key = (
             "clusterIdentifier"
             if old.get("clusterIdentifier") and new.get("clusterIdentifier")
@@ -65,16 +72,23 @@ class Kubernetes:
         may_exist = kind.endswith("Patch") or self._settings.get("upsertExistingObjects") == "true"
         if not (preview or may_exist) and self._exists(inputs):
             raise Failure(f'{inputs["kind"]} "{_id(inputs)}" already exists')
-        return _id(inputs), self._apply(inputs, preview)
+        return _id(inputs), self._apply(inputs, f"pulumi-kubernetes-{secrets.token_hex(4)}", preview)
 
     def update(self, change: Change, preview: bool) -> Values:
         if change.kind == RELEASE:
             return helm.upgrade(self._tools, change.inputs, preview)
-        return self._apply(change.inputs, preview)
+        return self._apply(change.inputs, _manager_of(change.old_outputs), preview)
 
     def read(self, kind: str, outputs: Values) -> Values | None:
-        exists = helm.exists(self._tools, outputs) if kind == RELEASE else self._exists(outputs)
-        return outputs if exists else None
+        if os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE") == "true" and not self._tools.is_reachable():
+            return None
+        if not (helm.exists(self._tools, outputs) if kind == RELEASE else self._exists(outputs)):
+            return None
+        if kind.endswith(":Deployment") and not _skips_await(outputs):
+            live = json.loads(self._kubectl(outputs, "get", "-o", "json"))
+            if live["spec"]["replicas"] and not live["status"].get("readyReplicas"):
+                raise Failure("Minimum number of live Pods was not attained", (_id(outputs), outputs))
+        return outputs
 
     def delete(self, kind: str, outputs: Values) -> None:
         if kind == RELEASE:
@@ -86,7 +100,7 @@ class Kubernetes:
                 key: outputs["metadata"][key] for key in ("name", "namespace") if key in outputs["metadata"]
             }
             bare = {"apiVersion": outputs["apiVersion"], "kind": outputs["kind"], "metadata": identity}
-            self._apply(bare, preview=False)
+            self._apply(bare, _manager_of(outputs), preview=False)
 
     def invoke(self, function: str, arguments: Values) -> Values:
         raise Failure(f"the sandbox's adapter does not know {function}. Use --official-plugins.")
@@ -97,14 +111,17 @@ class Kubernetes:
     def _exists(self, manifest: Values) -> bool:
         return bool(self._kubectl(manifest, "get", "--ignore-not-found", "-o", "name"))
 
-    def _apply(self, manifest: Values, preview: bool) -> Values:
-        apply = ["apply", "--server-side", "--validate=strict", MANAGER]
+    def _apply(self, manifest: Values, manager: str, preview: bool) -> Values:
+        is_forced = self._settings.get("enablePatchForce") == "true"
+        apply = ["apply", "--server-side", "--validate=strict", f"--field-manager={manager}"]
+        apply.append(f"--force-conflicts={is_forced}")
+        outputs = manifest | {MANAGER: manager}
         if not preview:
             self._kubectl(manifest, *apply)
             try:
                 self._await(manifest)
             except Failure as failure:
-                raise Failure(str(failure), (_id(manifest), manifest)) from None
+                raise Failure(str(failure), (_id(manifest), outputs)) from None
         elif not has_unknown(manifest):
             try:
                 self._kubectl(manifest, *apply, "--dry-run=server")
@@ -112,19 +129,26 @@ class Kubernetes:
                 # Its namespace may be yet to come, the caller may be a viewer, or it is to be replaced.
                 if not any(excuse in str(failure) for excuse in ("not found", "orbidden", "immutable")):
                     raise
-        return manifest
+        return outputs
 
     def _await(self, manifest: Values) -> None:
-        notes = manifest["metadata"].get("annotations", {})
-        if notes.get("pulumi.com/skipAwait") == "true":
+        if _skips_await(manifest):
             return
-        if conditions := notes.get("pulumi.com/waitFor"):
+        if conditions := manifest["metadata"].get("annotations", {}).get("pulumi.com/waitFor"):
             paths = json.loads(conditions) if conditions.startswith("[") else [conditions]
             namespace, _, name = _id(manifest).rpartition("/")
             get = ["kubectl", "get", manifest["kind"], name, f"--namespace={namespace}", "-o"]
             _poll(lambda: all(self._tools.run(*get, path) for path in paths), conditions)
         elif manifest["kind"] in ("DaemonSet", "Deployment"):
             self._kubectl(manifest, "rollout", "status", f"--timeout={WAIT_SECONDS}s")
+
+
+def _skips_await(manifest: Values) -> bool:
+    return bool(manifest["metadata"].get("annotations", {}).get("pulumi.com/skipAwait") == "true")
+
+
+def _manager_of(outputs: Values) -> str:
+    return str(outputs.get(MANAGER, "pulumi-kubernetes"))
 
 
 def _id(manifest: Values) -> str:

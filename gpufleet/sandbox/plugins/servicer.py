@@ -63,7 +63,7 @@ def _rpc(method: Method) -> Any:
                 left = provider_pb2.ErrorResourceInitFailed(
                     id=failure.left[0],
                     properties=_struct(failure.left[1]),
-                    inputs=request.news if hasattr(request, "news") else request.properties,
+                    inputs=getattr(request, "news", getattr(request, "inputs", request.properties)),
                     reasons=[str(failure)],
                 )
                 details = any_pb2.Any()
