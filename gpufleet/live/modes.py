@@ -5,18 +5,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from pulumi.automation import OpType, StepEventMetadata
+from pulumi.automation import StepEventMetadata
 
 from gpufleet.config.mode import KEY, Mode, with_mode, write_whole
 from gpufleet.live.automation import Pulumi
 from gpufleet.live.cordon import follow_mode
+from gpufleet.live.mode_steps import listed, upgrade_steps
 from gpufleet.live.site import Site
 from gpufleet.live.snapshot import Instance, Snapshot
-from gpufleet.problems import UserError
 
 POLL_SECONDS = 5
-_RESIZING = {"minSize", "maxSize", "suspendedProcesses", "tags"}
-_REMOVED_BY_HIBERNATION = (":NodeGroup", ":NatGateway", ":Eip", ":Route")
 
 
 @dataclass(frozen=True)
@@ -26,16 +24,19 @@ class Switch:
     file: Path
     project: str | None
 
-    def apply(self, mode: Mode) -> None:
-        """The file is edited only once a preview has shown that nothing else would change."""
-        content = with_mode(self.file, mode, self.project)
+    def preview(self, mode: Mode) -> list[StepEventMetadata]:
+        """The steps that lead to this mode. Raises `UserError` if something else would change too."""
         self.pulumi.say(f"Previewing {KEY}: {mode}")
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, self.file.name).write_bytes(content)
+            Path(scratch, self.file.name).write_bytes(with_mode(self.file, mode, self.project))
             steps = self.pulumi.changes(Path(scratch, self.file.name))
-        if others := [step for step in steps if not _follows_from_mode(step)]:
-            listed = "".join(f"\n  {s.op.value} {s.type} {s.urn.rpartition('::')[2]}" for s in others[:10])
-            raise UserError(f"other changes are pending. Run `pulumi up` first, or undo them:{listed}")
+        if upgrades := upgrade_steps(steps, self.pulumi.deployed()):
+            self.pulumi.say(f"This also applies what a newer gpufleet changes:{listed(upgrades)}")
+        return steps
+
+    def apply(self, mode: Mode) -> None:
+        """The file is edited only once a preview has shown that nothing else would change."""
+        content, steps = with_mode(self.file, mode, self.project), self.preview(mode)
         if content != self.file.read_bytes():
             write_whole(self.file, content)
             self.pulumi.say(f"Wrote {KEY}: {mode} to {self.file}. Commit it.")
@@ -89,11 +90,3 @@ def _is_unused(instance: Instance, snapshot: Snapshot) -> bool:
         return False
     node = snapshot.node_of(instance)
     return node is None or (bool(node["spec"].get("unschedulable")) and not snapshot.work_on(instance))
-
-
-def _follows_from_mode(step: StepEventMetadata) -> bool:
-    if step.type == "aws:autoscaling/group:Group":
-        return step.op == OpType.UPDATE and set(step.diffs or ()) <= _RESIZING
-    if step.type == "kubernetes:apps/v1:Deployment":
-        return step.op == OpType.UPDATE and step.urn.endswith("/cluster-autoscaler")
-    return "gpufleet:index:GpuFleet$" in step.urn and step.type.endswith(_REMOVED_BY_HIBERNATION)

@@ -45,16 +45,22 @@ class Deployed:
         }
         return {key: value for key, value in found.items() if value}
 
-    def scaling_groups(self, cluster: str) -> dict[str, bool]:
-        """By name, whether each buys spot instances."""
+    @property
+    def version(self) -> str:
+        """The version of gpufleet that was last applied in full. The first release recorded none."""
+        return str((self.outputs("GpuFleet") or {}).get("version", "0.1.0"))
+
+    def urns(self, token: str) -> list[str]:
+        """The URNs of gpufleet's resources whose type token starts with `token`."""
+        return [
+            urn
+            for urn in self.resources
+            if FLEET in urn and urn.split("::")[2].rpartition("$")[2].startswith(token)
+        ]
+
+    def scaling_groups(self, cluster: str) -> list[str]:
+        """The names of the GPU groups' Auto Scaling groups."""
         ours = (
             each for urn, each in self.resources.items() if "GpuGroup$aws:autoscaling/group:Group::" in urn
         )
-        return {
-            each["name"]: _is_spot(each) for each in ours if each.get("name", "").startswith(f"{cluster}.")
-        }
-
-
-def _is_spot(group: Mapping[str, Any]) -> bool:
-    distribution = (group.get("mixedInstancesPolicy") or {}).get("instancesDistribution") or {}
-    return distribution.get("onDemandPercentageAboveBaseCapacity") == 0
+        return sorted(each["name"] for each in ours if each.get("name", "").startswith(f"{cluster}."))
