@@ -34,8 +34,7 @@ def recover(pulumi: Pulumi, aws: Aws, stack_id: str) -> bool:
 
 
 def _settle(pending: list[Object], resources: list[Object], orphans: Orphans) -> None:
-    """What is in the cluster needs nothing here: the next `pulumi up` takes it over."""
-    for operation in (each for each in pending if each["resource"]["type"].startswith("aws:")):
+    for operation in filter(_needs_settling, pending):
         resource = operation["resource"]
         if operation["type"] != "creating":
             for each in resources:
@@ -47,4 +46,12 @@ def _settle(pending: list[Object], resources: list[Object], orphans: Orphans) ->
                 if each["urn"] == resource["urn"]:
                     each["delete"] = True
             outputs = resource.get("inputs", {}) | {"id": found}
+            if resource["type"].endswith(":PodIdentityAssociation"):
+                outputs["associationId"] = found  # the provider reads this kind by that field, not by `id`
             resources.append(resource | {"id": found, "outputs": outputs, "initErrors": [UNREAD]})
+
+
+def _needs_settling(operation: Object) -> bool:
+    """The next `pulumi up` takes over what is in the cluster, but it cannot delete a release that is gone."""
+    token = operation["resource"]["type"]
+    return bool(token.startswith("aws:") or (token.endswith(":Release") and operation["type"] == "deleting"))
