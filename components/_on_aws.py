@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import pulumi
+import pulumi_aws as aws
 
 from gpufleet.manifests.kubeconfig import kubeconfig
 from gpufleet.model.fleet import Fleet
@@ -34,7 +35,7 @@ class Foundation:
     name: pulumi.Input[str]
     cluster: Cluster | SuppliedCluster
     ready: list[pulumi.Resource]
-    scaling_group_ids: list[pulumi.Output[str]]
+    scaling_groups: list[aws.autoscaling.Group]
 
 
 def on_aws(name: str, fleet: Fleet, account: Account, before: Before, child: Child) -> Foundation:
@@ -51,7 +52,9 @@ def on_aws(name: str, fleet: Fleet, account: Account, before: Before, child: Chi
         login = json.dumps(kubeconfig(fleet.stack, found.endpoint, found.certificate_authority))
         cluster = SuppliedCluster(name, SuppliedClusterArgs(fleet, login), child())
     else:
-        cluster = Cluster(name, ClusterArgs(fleet, account, subnets), child("cluster", "kubeflow"))
+        cluster = Cluster(
+            name, ClusterArgs(fleet, account, subnets, before.deployed), child("cluster", "kubeflow")
+        )
         eks = cluster.eks
     groups = [
         GpuGroup(
@@ -71,9 +74,7 @@ def on_aws(name: str, fleet: Fleet, account: Account, before: Before, child: Chi
                 f"{name}-autoscaler", AutoscalerArgs(fleet, account, eks, cluster.target), child("cluster")
             )
         )
-    return Foundation(
-        eks.name, cluster, ready, [each.id for group in groups for each in group.scaling_groups]
-    )
+    return Foundation(eks.name, cluster, ready, [each for group in groups for each in group.scaling_groups])
 
 
 def _subnets(name: str, fleet: Fleet, account: Account, child: Child) -> Subnets:

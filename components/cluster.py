@@ -9,8 +9,10 @@ import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
 from gpufleet.kubeflow.releases import ACCESS_GROUP
+from gpufleet.live.state import Deployed
 from gpufleet.manifests import storage
 from gpufleet.manifests.kubeconfig import kubeconfig
+from gpufleet.manifests.viewers import viewer_rights
 from gpufleet.model import addons
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.tags import stack_tags
@@ -21,8 +23,9 @@ from ._kubernetes import Target, make_objects
 from ._network_and_cluster import Eks, Subnets
 from .system_group import SystemGroup, SystemGroupArgs
 
-# A preview reads Helm's release Secrets, which the plain view policy does not allow.
-ACCESS_POLICIES = {"admins": "AmazonEKSClusterAdminPolicy", "viewers": "AmazonEKSAdminViewPolicy"}
+ACCESS_POLICIES = {"admins": "AmazonEKSClusterAdminPolicy", "viewers": "AmazonEKSViewPolicy"}
+# gpufleet 0.1 gave viewers this policy, which also reads every Secret.
+EARLIER_VIEW_POLICY = "AmazonEKSAdminViewPolicy"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class ClusterArgs:
     fleet: Fleet
     account: Account
     subnets: Subnets
+    deployed: Deployed
 
 
 class Cluster(pulumi.ComponentResource):
@@ -62,8 +66,10 @@ class Cluster(pulumi.ComponentResource):
             cluster_identifier=f"{fleet.stack.region}/{fleet.stack.cluster.name}",
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
-            # A run that is killed may have made an object and not recorded it.
+            # A run that is killed may have made an object and not recorded it. The next run takes the
+            # object over, and later edits must win against the dead run's field manager.
             upsert_existing_objects=True,
+            enable_patch_force=True,
             opts=pulumi.ResourceOptions(parent=self, depends_on=[*access, *services]),
         )
         self.eks = Eks(
@@ -75,7 +81,7 @@ class Cluster(pulumi.ComponentResource):
             node_addons,
         )
         self.target = Target(provider, self._eks)
-        make_objects(name, storage(fleet), self.target, self)
+        make_objects(name, [*storage(fleet), *viewer_rights(fleet.stack.cluster)], self.target, self)
         self.register_outputs({"name": self._eks.name})
 
     def _role(self, purpose: str, trusted: str, policy: str) -> _iam.Role:
@@ -101,9 +107,12 @@ class Cluster(pulumi.ComponentResource):
                 authentication_mode="API", bootstrap_cluster_creator_admin_permissions=False
             ),
             bootstrap_self_managed_addons=False,
+            # Always given, since the provider takes a missing value for "leave as it is".
+            deletion_protection=config.protect,
             tags=stack_tags(self._args.fleet),
             opts=pulumi.ResourceOptions(
                 parent=self,
+                protect=config.protect or None,
                 depends_on=role.attachments,
                 ignore_changes=["vpcConfig.subnetIds"] if self._args.fleet.stack.network.vpc_id else None,
             ),
@@ -127,7 +136,7 @@ class Cluster(pulumi.ComponentResource):
                 opts=opts,
             )
             if arn in kinds:
-                policy = ACCESS_POLICIES[kinds[arn]]
+                policy = self._access_policy(arn, kinds[arn])
                 association = aws.eks.AccessPolicyAssociation(
                     name,
                     cluster_name=self._eks.name,
@@ -138,6 +147,17 @@ class Cluster(pulumi.ComponentResource):
                 )
                 associations.append(association)
         return associations
+
+    def _access_policy(self, arn: str, kind: str) -> str:
+        """A deployed viewer keeps the earlier policy, since a change of policy replaces the association."""
+        deployed = self._args.deployed.outputs("AccessPolicyAssociation", _iam.arn_name(arn)) or {}
+        if kind == "viewers" and str(deployed.get("policyArn")).endswith(f"/{EARLIER_VIEW_POLICY}"):
+            pulumi.log.warn(
+                f"gpufleet:cluster.viewers: the viewer {arn.rpartition('/')[2]} can read every Secret, which "
+                "a preview does not need. Remove that viewer, run `pulumi up`, and add the viewer again."
+            )
+            return EARLIER_VIEW_POLICY
+        return ACCESS_POLICIES[kind]
 
     def _addon(self, addon: addons.Addon, after: Sequence[pulumi.Resource]) -> aws.eks.Addon:
         identities = None

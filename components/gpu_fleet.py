@@ -1,6 +1,7 @@
 """A whole environment: network, cluster, GPU groups, what runs on them, and Kubeflow."""
 
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 
 import pulumi
@@ -21,7 +22,8 @@ from .kubeflow import Kubeflow, KubeflowArgs
 from .node_agents import NodeAgents, NodeAgentsArgs
 from .node_services import NodeServices, NodeServicesArgs
 from .passwords import Passwords, PasswordsArgs
-from .supplied_cluster import SuppliedCluster, SuppliedClusterArgs
+from .protection import Protection, ProtectionArgs
+from .supplied_cluster import SuppliedCluster, SuppliedClusterArgs, portable_kubeconfig_path
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class GpuFleet(pulumi.ComponentResource):
     def __init__(self, name: str, args: GpuFleetArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gpufleet:index:GpuFleet", name, None, opts)
         self._secret_keys = args.secret_keys
+        self._parts: list[pulumi.Resource] = []
         # Whatever can stop the run comes before the first resource.
         with engine.plain_errors():
             found = preflight(args.config, args.base, args.secret_keys, name, self)
@@ -59,13 +62,15 @@ class GpuFleet(pulumi.ComponentResource):
         if found.account:
             foundation = on_aws(name, fleet, found.account, found.before, self._child)
         else:
-            local = SuppliedCluster(name, SuppliedClusterArgs(fleet, fleet.kubeconfig_path), self._child())
+            local = SuppliedCluster(
+                name, SuppliedClusterArgs(fleet, portable_kubeconfig_path(fleet)), self._child()
+            )
             foundation = Foundation(
                 fleet.stack.cluster.context or fleet.stack.cluster.name, local, [local], []
             )
-        if foundation.scaling_group_ids and found.reach:
+        if foundation.scaling_groups and found.reach:
             # Once launches have stopped, so that a cordon cannot make the autoscaler buy a node.
-            pulumi.Output.all(*foundation.scaling_group_ids).apply(lambda _: found.cordon())
+            pulumi.Output.all(*(g.suspended_processes for g in foundation.scaling_groups)).apply(found.cordon)
 
         target = foundation.cluster.target
         DevicePlugin(name, DevicePluginArgs(fleet.stack.cluster, target), self._child())
@@ -76,6 +81,10 @@ class GpuFleet(pulumi.ComponentResource):
             NodeServices(name, NodeServicesArgs(services, target), self._child())
         NodeAgents(name, NodeAgentsArgs(fleet, target), self._child())
         passwords = self._kubeflow(name, found, foundation)
+        # Pulumi refuses to delete a protected resource, so turning `protect` off leaves this one unprotected.
+        if fleet.stack.cluster.protect or found.before.deployed.outputs("Protection") is not None:
+            protection = ProtectionArgs(fleet.stack.cluster.protect, self._parts)
+            Protection(name, protection, pulumi.ResourceOptions(parent=self))
 
         groups = {node.group: _describe(fleet, node) for node in fleet.nodes}
         wrap = pulumi.Output.secret if "gpufleet:groups" in args.secret_keys else pulumi.Output.from_input
@@ -87,16 +96,27 @@ class GpuFleet(pulumi.ComponentResource):
         pulumi.export("gpufleetMode", fleet.stack.mode)
         # A digest of a short secret could be guessed.
         applied = pulumi.Output.secret(fingerprint(fleet)) if args.secret_keys else fingerprint(fleet)
+        # While no pod can start, part of an upgrade of gpufleet waits for the stack to wake.
+        is_hibernated = fleet.stack.mode == "hibernated"
         self.register_outputs(
-            {"clusterName": self.cluster_name, "fingerprint": applied, "identity": fleet.stack.identity}
+            {
+                "clusterName": self.cluster_name,
+                "fingerprint": applied,
+                "identity": fleet.stack.identity,
+                "version": found.before.deployed.version if is_hibernated else version("gpufleet"),
+            }
         )
 
     def _child(self, *keys: str) -> pulumi.ResourceOptions:
         """Options for a part that is made from these stack keys."""
         is_secret = self._secret_keys.intersection(f"gpufleet:{key}" for key in keys)
-        return pulumi.ResourceOptions(
-            parent=self, transformations=[engine.conceal_inputs] if is_secret else None
-        )
+        transformations = [self._note_part, *([engine.conceal_inputs] if is_secret else [])]
+        return pulumi.ResourceOptions(parent=self, transformations=transformations)
+
+    def _note_part(self, args: pulumi.ResourceTransformationArgs) -> None:
+        """Pulumi calls this for every resource below a part, which is how `Protection` learns of them all."""
+        if isinstance(args.resource, pulumi.CustomResource):
+            self._parts.append(args.resource)
 
     def _kubeflow(self, name: str, found: Preflight, foundation: Foundation) -> dict[str, pulumi.Output[str]]:
         """Returns the users' passwords."""
@@ -107,7 +127,13 @@ class GpuFleet(pulumi.ComponentResource):
             return {}
         emails = [user.email for user in config.users]
         args = KubeflowArgs(
-            found.charts, emails, databases, found.interrupted, foundation.cluster.target, foundation.ready
+            found.charts,
+            emails,
+            databases,
+            found.interrupted,
+            foundation.cluster.target,
+            foundation.ready,
+            is_hibernated=found.fleet.stack.mode == "hibernated",
         )
         return Kubeflow(f"{name}-kubeflow", args, self._child()).passwords
 

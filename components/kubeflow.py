@@ -34,6 +34,7 @@ class KubeflowArgs:
     interrupted: Mapping[str, int]
     target: Target
     after: Resources
+    is_hibernated: bool
 
 
 class Kubeflow(pulumi.ComponentResource):
@@ -93,7 +94,10 @@ class Kubeflow(pulumi.ComponentResource):
             values["secrets"] = pulumi.Output.unsecret(pulumi.Output.all(*held).apply(digest))
         # A new description makes Pulumi upgrade a release that it believes to be whole.
         revision = self._args.interrupted.get(name)
-        ignored = pulumi.ResourceOptions(ignore_changes=[] if revision else ["description"])
+        ignored = [] if revision else ["description"]
+        if self._args.is_hibernated:
+            # Helm would wait for pods that cannot start, so what a newer gpufleet changes waits for waking.
+            ignored += ["chart", "values"]
         return k8s.helm.v3.Release(
             f"{self._prefix}-{name.removeprefix('kubeflow-')}",
             name=name,
@@ -104,7 +108,7 @@ class Kubeflow(pulumi.ComponentResource):
             replace=True,  # lets it take up a failed release that is not in the state
             timeout=TIMEOUT_SECONDS,
             max_history=3,
-            opts=self._options([*after, *secrets]).merge(ignored),
+            opts=self._options([*after, *secrets]).merge(pulumi.ResourceOptions(ignore_changes=ignored)),
         )
 
     def _receipt(self, release: str, helm: pulumi.Resource) -> None:

@@ -1,6 +1,9 @@
 """Someone else's cluster. Nothing in it is taken over, and what we add is uninstalled in reverse."""
 
+import getpass
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pulumi
 import pulumi_kubernetes as k8s
@@ -27,12 +30,13 @@ class SuppliedCluster(pulumi.ComponentResource):
         self, name: str, args: SuppliedClusterArgs, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         super().__init__("gpufleet:index:SuppliedCluster", name, None, opts)
-        self.kubeconfig = pulumi.Output.from_input(args.kubeconfig)
+        is_file = bool(args.fleet.stack.cluster.kubeconfig)
+        self.kubeconfig = pulumi.Output.from_input(args.fleet.kubeconfig_path if is_file else args.kubeconfig)
         provider = k8s.Provider(
             name,
             kubeconfig=args.kubeconfig,
             context=args.fleet.stack.cluster.context,
-            # The file's path differs from one machine to the next.
+            # Without this, a change of the kubeconfig would replace everything in the cluster.
             cluster_identifier=args.fleet.id,
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
@@ -41,3 +45,20 @@ class SuppliedCluster(pulumi.ComponentResource):
         self.target = Target(provider, None, owner=args.fleet.id)
         make_objects(name, storage(args.fleet), self.target, self)
         self.register_outputs({})
+
+
+def portable_kubeconfig_path(fleet: Fleet) -> str:
+    """The path of `cluster.kubeconfig` in a form that holds on another machine, as far as it was written so.
+
+    The Kubernetes plugin also opens the path that the state holds, and fails if that file is missing.
+    """
+    written = fleet.stack.cluster.kubeconfig or ""
+    if written.startswith("~/") and _plugin_finds_home():
+        return written
+    is_relative = not Path(written).expanduser().is_absolute()
+    return os.path.relpath(fleet.kubeconfig_path) if is_relative else fleet.kubeconfig_path
+
+
+def _plugin_finds_home() -> bool:
+    """The plugin takes `~` from the system's user database, whatever HOME says."""
+    return os.path.expanduser(f"~{getpass.getuser()}") == str(Path.home())  # noqa: PTH111 (Path raises)

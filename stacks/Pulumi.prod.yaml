@@ -8,6 +8,8 @@ config:
     zone: us-east-1c
     admins: ["arn:aws:iam::123456789012:role/platform"]
     viewers: ["arn:aws:iam::123456789012:role/pull-request-preview"]
+    # To tear the stack down, set this to false and run `pulumi up` first.
+    protect: true
   gpufleet:groups:
     train:
       instanceTypes: p3dn.24xlarge

@@ -35,7 +35,9 @@ def destroy(
     path = stack_file(stack, file)
     site = site_of(path)
     fleet, name = site.fleet, site.fleet.stack.cluster.name
-    pulumi, snapshot, before = pulumi_of(path, site, say), site.look(), take_inventory(site.aws, fleet)
+    pulumi = pulumi_of(path, site, say)
+    teardown.refuse_if_protected(pulumi, fleet)
+    snapshot, before = site.look(), take_inventory(site.aws, fleet)
     # A cluster of this name could be another stack's.
     if fleet.stack.cluster.is_ours and not before.of_kind("control plane"):
         snapshot.cluster = None
@@ -47,6 +49,8 @@ def destroy(
     teardown.remove_load_balancers(snapshot, say)
     in_the_way = take_inventory(site.aws, fleet).of_kind(LOAD_BALANCER)
     try:
+        if fleet.stack.cluster.is_ours:
+            teardown.destroy_cluster(pulumi, site.aws, fleet, say)
         teardown.destroy(pulumi, keep_network=bool(in_the_way))
         if delete_volumes:
             teardown.delete_volumes(site.aws, fleet.id, say)

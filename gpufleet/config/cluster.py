@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from gpufleet import pins
 from gpufleet.config.fields import (
+    Flag,
     InstanceTypeName,
     Many,
     Model,
@@ -70,8 +71,8 @@ ClusterName = Annotated[
 ]
 # The keys that each kind of supplied cluster takes.
 _KEYS_WITH = {
-    "existing": ("existing", "version", "zone", "provided", "permissionsBoundary"),
-    "kubeconfig": ("kubeconfig", "context", "provided"),
+    "existing": ("existing", "version", "zone", "provided", "permissionsBoundary", "protect"),
+    "kubeconfig": ("kubeconfig", "context", "provided", "protect"),
 }
 # Nothing reads these of a cluster that is not in AWS.
 _WITHOUT_AWS = {"name": "local", "version": pins.SUGGESTED_KUBERNETES, "zone": "us-east-1a"}
@@ -108,6 +109,9 @@ class ClusterConfig(Model):
     ] = ()
     """What a supplied cluster has already: any of `autoscaler`, `device-plugin`, `cert-manager` and
     `storage-class`."""
+    protect: Flag = False
+    """Makes `pulumi destroy` and `gpufleet destroy` refuse before they delete anything, and turns on EKS's
+    deletion protection for a cluster that gpufleet made."""
 
     @model_validator(mode="before")
     @classmethod

@@ -5,6 +5,7 @@ from gpufleet.manifests.device_plugin import device_plugin
 from gpufleet.manifests.node_services import node_services
 from gpufleet.manifests.objects import Manifest, object_id
 from gpufleet.manifests.storage import storage
+from gpufleet.manifests.viewers import viewer_rights
 from gpufleet.model.fleet import Fleet
 
 __all__ = ["Manifest", "autoscaler", "device_plugin", "manifests", "node_agents", "object_id", "storage"]
@@ -17,6 +18,7 @@ def node_agents(fleet: Fleet) -> list[Manifest]:
 def manifests(fleet: Fleet) -> dict[str, list[Manifest]]:
     return {
         "storage": storage(fleet),
+        "viewers": viewer_rights(fleet.stack.cluster),
         "device-plugin": device_plugin(fleet.stack.cluster),
         "node-services": node_services(fleet),
         "autoscaler": autoscaler(fleet),

@@ -1,4 +1,4 @@
-"""A digest that changes with every edit of a stack, but for its mode, `allow` and `budget`."""
+"""A digest that changes with every edit of a stack, except of `mode`, `allow`, `budget` and `protect`."""
 
 import hashlib
 import json
@@ -7,11 +7,13 @@ from typing import Any
 from gpufleet.model.fleet import Fleet
 
 _ORDERED = ("instance_types", "hooks", "command")
+# These need no running pod, so a hibernated stack can take an edit of them.
+_LEFT_OUT: dict[str, Any] = {"mode": True, "allow": True, "budget": True, "cluster": {"protect"}}
 
 
 def fingerprint(fleet: Fleet) -> str:
     """Defaults are left out, so that a key which a later gpufleet adds changes nothing."""
-    settings = fleet.stack.model_dump(mode="json", exclude={"mode", "allow", "budget"}, exclude_defaults=True)
+    settings = fleet.stack.model_dump(mode="json", exclude=_LEFT_OUT, exclude_defaults=True)
     files = [[hook.script for node in fleet.nodes for hook in node.hooks], [a.objects for a in fleet.agents]]
     return hashlib.sha256(_text([_canonical(settings), files]).encode()).hexdigest()
 

@@ -16,6 +16,7 @@ CLUSTER: Rules[StackConfig] = {
     "viewers": ("none", lambda stack: set(stack.cluster.viewers)),
     "publicAccessCidrs": ("none", lambda stack: set(stack.cluster.public_access_cidrs)),
     "permissionsBoundary": ("none", lambda stack: stack.cluster.permissions_boundary),
+    "protect": ("none", lambda stack: stack.cluster.protect),
 }
 STACK: Rules[StackConfig] = {
     "podIdentities": (

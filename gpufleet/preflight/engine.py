@@ -33,11 +33,16 @@ def settings() -> Settings:
     return Settings(values, Path.cwd(), pulumi.get_project(), secret_keys)
 
 
+def has_outputs() -> bool:
+    """Whether a run of this stack has ended. The engine stores a stack's outputs only then."""
+    return bool(_read_own("readStackOutputs", "name").get("outputs"))
+
+
 def own_state() -> dict[str, dict[str, Any]]:
-    """By URN, the outputs that each resource of this stack had before this run."""
-    # The second call crashes the engine on a stack that has never been updated, which has no outputs.
-    if not _read_own("readStackOutputs", "name").get("outputs"):
-        return {}
+    """By URN, the outputs that each resource of this stack had before this run.
+
+    Call it only for a stack that has been run: on any other, the engine crashes.
+    """
     found = _read_own("readStackResourceOutputs", "stackName").get("outputs") or {}
     return {urn: each.get("outputs") or {} for urn, each in found.items()}
 

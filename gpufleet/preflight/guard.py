@@ -20,6 +20,7 @@ from gpufleet.problems import Finding, UserError
 
 # `sleep`, `hibernate` and `wake` set this, so that they carry no other edit along.
 ONLY_MODE = "GPUFLEET_ONLY_MODE"
+SCALING_GROUP_TAG = "aws:autoscaling:groupName"
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,13 @@ class Before:
 
 
 def guard(fleet: Fleet, name: str, parent: pulumi.Resource) -> tuple[Before, list[Finding]]:
+    opts = pulumi.InvokeOptions(parent=parent)
     try:
-        before = Before(Deployed(name, engine.own_state()))
+        was_run = engine.has_outputs() or _has_instances(fleet, opts)
+        before = Before(Deployed(name, engine.own_state() if was_run else {}))
         findings = list(replacements(fleet.stack, before.deployed)) or [
             *_mode(fleet, before.deployed),
-            *_losses(fleet, before, pulumi.InvokeOptions(parent=parent)),
+            *_losses(fleet, before, opts),
         ]
     except Exception as error:  # a failed look-up raises nothing more exact
         raise UserError(
@@ -67,28 +70,48 @@ def _mode(fleet: Fleet, deployed: Deployed) -> Iterator[Finding]:
         yield Finding(KEY, message)
 
 
-def _losses(fleet: Fleet, before: Before, opts: pulumi.InvokeOptions) -> Iterator[Finding]:
-    def live(tag: str, value: str) -> list[str]:
-        filters = {f"tag:{tag}": [value], "tag-key": ["gpufleet/group"]}
-        found = aws.ec2.get_instances(
-            filters=[aws.ec2.GetInstancesFilterArgs(name=key, values=v) for key, v in filters.items()],
-            instance_state_names=["pending", "running"],
-            opts=opts,
-        )
-        return sorted(found.ids or ())
+def _live_instances(tag: str, value: str, opts: pulumi.InvokeOptions) -> list[str]:
+    found = aws.ec2.get_instances(
+        filters=[aws.ec2.GetInstancesFilterArgs(name=f"tag:{tag}", values=[value])],
+        instance_state_names=["pending", "running"],
+        opts=opts,
+    )
+    return sorted(found.ids or ())
 
+
+def _has_instances(fleet: Fleet, opts: pulumi.InvokeOptions) -> bool:
+    """A first `pulumi up` that was killed has left no outputs, but it may have left running nodes."""
+    of_this_stack = f"{pulumi.get_project()}/{pulumi.get_stack()}/*"
+    return not fleet.stack.cluster.kubeconfig and bool(_live_instances("gpufleet/stack", of_this_stack, opts))
+
+
+def _buys_spot(name: str, opts: pulumi.InvokeOptions) -> bool:
+    """Asks AWS and not the state, since somebody may have edited the group in the console."""
+    policies = aws.autoscaling.get_group(name=name, opts=opts).mixed_instances_policies or ()
+    return any(
+        distribution.on_demand_percentage_above_base_capacity < 100
+        for policy in policies
+        for distribution in policy.instances_distributions
+    )
+
+
+def _losses(fleet: Fleet, before: Before, opts: pulumi.InvokeOptions) -> Iterator[Finding]:
     cluster = fleet.stack.cluster.name
     existing = before.deployed.scaling_groups(cluster)
-    everywhere = len(live(f"kubernetes.io/cluster/{cluster}", "owned")) if existing else 0
+    # Auto Scaling sets this tag itself, so an instance has it whichever launch template it came from.
+    if not (existing and _live_instances(SCALING_GROUP_TAG, f"{cluster}.*", opts)):
+        return
     maxima = {share.name: fleet.sizes(share)[1] for node in fleet.nodes for share in node.shares}
     spot = {node.group for node in fleet.nodes if node.config.is_spot}
     losses = defaultdict(list)
-    for name, was_spot in sorted(existing.items()):
+    for name in existing:
+        if not (ids := _live_instances(SCALING_GROUP_TAG, name, opts)):
+            continue
         most, (_, group, zone) = maxima.get(name, 0), name.split(".")
+        was_spot = _buys_spot(name, opts)
         # AWS replaces the instances that were bought the other way.
         is_rebought = was_spot != (group in spot)
-        ids = live("aws:autoscaling:groupName", name) if everywhere > (0 if is_rebought else most) else []
-        if ids and is_rebought and was_spot and not _is_meant_for_spot(before.deployed, group, zone):
+        if most and is_rebought and was_spot and not _is_meant_for_spot(before.deployed, group, zone):
             before.left_on_spot.add(name)
             message = f"{name} buys spot instances by mistake. Run `pulumi up` when it has no node."
             yield Finding("gpufleet:groups", message, "warning")

@@ -1,10 +1,11 @@
 """The checks and look-ups of a run, in their order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 import pulumi
 import pulumi_aws as aws
@@ -37,9 +38,13 @@ class Preflight:
     interrupted: dict[str, int]
     reach: Callable[[], ClusterApi] | None
 
-    def cordon(self) -> None:
+    def cordon(self, suspended: Sequence[Sequence[str] | None]) -> None:
+        """Cordons or uncordons the GPU nodes, given each Auto Scaling group's suspended processes."""
+        is_awake = self.fleet.stack.mode == "awake"
+        # With `--target`, the groups may have been left in the earlier mode.
+        follows_mode = all(("Launch" in (processes or ())) != is_awake for processes in suspended)
         try:
-            if self.reach:
+            if self.reach and follows_mode:
                 follow_mode(self.reach(), self.fleet)
         except OSError as error:
             pulumi.log.warn(f"gpufleet:mode: could not cordon or uncordon the GPU nodes: {error}")
@@ -58,7 +63,7 @@ def preflight(
     engine.report(findings, secret_keys)
     with ThreadPoolExecutor() as background:
         # The look-ups mostly wait, so Kubeflow is built meanwhile.
-        building = background.submit(_write_charts, fleet, CHARTS / pulumi.get_stack())
+        building = background.submit(_write_charts, fleet, _chart_folder(name))
         before, findings = guard(fleet, name, parent)
         engine.report(findings, frozenset())
         account, findings = (None, []) if stack.cluster.kubeconfig else survey(fleet, parent)
@@ -95,6 +100,11 @@ def _through_provider(name: str, opts: pulumi.InvokeOptions) -> ClusterApi:
     except Exception as error:  # a failed look-up raises nothing more exact
         raise OSError(str(error)) from None
     return ClusterApi.of_eks(cluster.endpoint, cluster.certificate_authorities[0].data, lambda: token)
+
+
+def _chart_folder(name: str) -> Path:
+    """Each fleet of a program has a folder of its own. The usual name, `fleet`, adds nothing to the path."""
+    return CHARTS / (pulumi.get_stack() + ("" if name == "fleet" else f"@{quote(name, safe='')}"))
 
 
 def _write_charts(fleet: Fleet, folder: Path) -> tuple[list[Chart], list[Finding]]:

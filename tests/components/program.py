@@ -8,6 +8,7 @@ import os
 import runpy
 import tempfile
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from unittest import mock
 
 import pulumi
@@ -40,6 +41,8 @@ class Account(mocks.Mocks):
     system_sizes: dict | None = None
     state: dict = field(default_factory=dict)
     instances: dict = field(default_factory=dict)
+    on_spot: tuple = ()
+    has_outputs: bool = True
     authentication_mode: str = "API"
     calls: list = field(init=False, default_factory=list)
     region: str = field(init=False, default="")
@@ -47,6 +50,10 @@ class Account(mocks.Mocks):
     def new_resource(self, args):
         outputs = {"arn": f"arn:{args.name}", "name": args.name, **args.inputs, **COMPUTED.get(args.typ, {})}
         return f"id:{args.name}", outputs
+
+    def buying(self, group):
+        percent = 0 if group in self.on_spot else 100
+        return [{"instancesDistributions": [{"onDemandPercentageAboveBaseCapacity": percent}]}]
 
     def call(self, args):
         self.calls.append(args.token)
@@ -76,13 +83,19 @@ class Account(mocks.Mocks):
                 "instanceTypes": [t for t, _ in offered],
                 "locations": [z for _, z in offered],
             },
-            "readStackOutputs": {"outputs": {"gpufleetMode": "awake"} if self.state else {}},
+            "readStackOutputs": {
+                "outputs": {"gpufleetMode": "awake"} if self.state and self.has_outputs else {}
+            },
             "readStackResourceOutputs": {"outputs": {urn: {"outputs": o} for urn, o in self.state.items()}},
             "getInstances": {
                 "ids": [
-                    i for name, ids in self.instances.items() for i in ids if {name, "owned"} & set(wanted)
+                    instance
+                    for name, ids in self.instances.items()
+                    for instance in ids
+                    if any(fnmatchcase(tag, p) for tag in (name, "gpufleet/sandbox/lab") for p in wanted)
                 ]
             },
+            "getGroup": {"mixedInstancesPolicies": self.buying(args.args.get("name"))},
             "getSubnets": {"ids": [each for each in wanted if each.startswith("subnet-0000000")]},
             "getSubnet": {
                 "id": args.args.get("id"),

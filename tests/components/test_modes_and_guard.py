@@ -1,7 +1,6 @@
 """What each mode deploys, and what the guard stops. tests/e2e/test_modes.py has both against the engine."""
 
 import functools
-import json
 
 import pulumi
 import pytest
@@ -79,10 +78,12 @@ def test_going_to_spot_ends_the_nodes_that_were_bought_on_demand():
 
 def test_a_group_that_buys_spot_by_mistake_is_mended_once_it_is_empty():
     """The provider made 0 of a percentage that was left out."""
-    state = json.loads(
-        json.dumps(deployed_state()).replace('AboveBaseCapacity": 100', 'AboveBaseCapacity": 0')
+    deployment = deploy(
+        config(TWO_ZONES),
+        state=deployed_state(),
+        instances={f"lab.train.{A}": ["i-a1"]},
+        on_spot=tuple(NODES),
     )
-    deployment = deploy(config(TWO_ZONES), state=state, instances={f"lab.train.{A}": ["i-a1"]})
     policies = (deployment.one("Group", zone).inputs["mixedInstancesPolicy"] for zone in (A, B))
     assert [each["instancesDistribution"]["onDemandPercentageAboveBaseCapacity"] for each in policies] == [
         0,
@@ -90,3 +91,30 @@ def test_a_group_that_buys_spot_by_mistake_is_mended_once_it_is_empty():
     ]
     (warning,) = deployment.warnings
     assert f"lab.train.{A} buys spot instances by mistake" in warning
+
+
+def test_a_spot_group_that_the_console_made_on_demand_is_not_turned_back_under_its_nodes():
+    spot = config(TWO_ZONES | {"capacity": "spot"})
+    state = {urn: each.inputs for urn, each in deploy(spot).registered.items()}
+    assert deploy(spot, state=state, instances=NODES, on_spot=tuple(NODES)).warnings == []
+    with pytest.raises(pulumi.RunError, match="i-a1, i-a2"):
+        deploy(spot, state=state, instances=NODES)
+
+
+def test_the_guard_sees_the_nodes_of_a_first_run_that_was_killed():
+    with pytest.raises(pulumi.RunError, match="i-a1, i-a2"):
+        deploy(config(groups={}), state=deployed_state(), has_outputs=False, instances=NODES)
+
+
+def test_the_guard_does_not_ask_the_engine_for_the_state_of_a_stack_that_never_ran():
+    """That call crashes the engine."""
+    assert "pulumi:pulumi:readStackResourceOutputs" not in deploy(config()).mocks.calls
+
+
+def test_a_hibernated_stack_leaves_the_contents_of_its_helm_releases_alone(kubeflow_source):
+    """A newer gpufleet may change them, and Helm would wait for pods that cannot start."""
+    for mode, is_ignored in (("asleep", False), ("hibernated", True)):
+        releases = deploy(config(TWO_ZONES, kubeflow=KUBEFLOW, mode=mode), state=deployed_state()).all(
+            "Release"
+        )
+        assert {"values" in each.request.ignoreChanges for each in releases} == {is_ignored}

@@ -1,7 +1,7 @@
 """`python -m tests.releases.record COMMIT`: deploys stacks/ with a released program, and saves each state.
 
 Run it with GPUFLEET_SANDBOX_BIN=.gpufleet/bin after `make official`, so that the states are those that
-the official Kubernetes plugin writes. Every secret in them is a dummy, encrypted with the sandbox's passphrase.
+the official Kubernetes plugin writes. Their secrets are dummies, under the sandbox's passphrase.
 """
 
 import argparse
@@ -68,7 +68,9 @@ class Recorder:
 
         # The other two stacks are guests in this one's cluster, so it gives up what they install.
         self.init("in-vpc")
-        self.project.pulumi("config", "set", "--secret", "--path", "gpufleet:groups.small.tags.token", "dummy")
+        self.project.pulumi(
+            "config", "set", "--secret", "--path", "gpufleet:groups.small.tags.token", "dummy"
+        )
         self.record("in-vpc", "awake")
         self.destroy("--target=**:Autoscaler**", "--target=**:DevicePlugin**", "--target-dependents")
         self.init("existing")

@@ -33,7 +33,10 @@ def make_aws_resources(project):
         for number, zone in enumerate("ab")
     }
     reservation = ec2.create_capacity_reservation(
-        InstanceType="g6.xlarge", InstancePlatform="Linux/UNIX", AvailabilityZone="us-east-1a", InstanceCount=1
+        InstanceType="g6.xlarge",
+        InstancePlatform="Linux/UNIX",
+        AvailabilityZone="us-east-1a",
+        InstanceCount=1,
     )["CapacityReservation"]["CapacityReservationId"]
     return {"VPC": vpc, **subnets, "RESERVATION": reservation}
 
@@ -56,11 +59,14 @@ def substitute(text, replacements):
 
 def use_release(project, commit):
     """Makes the project's program import gpufleet as it was at this commit."""
-    archive = subprocess.run(["git", "archive", commit, "gpufleet", "components"], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(
+        ["git", "archive", commit, "gpufleet", "components"], cwd=ROOT, capture_output=True
+    )
     if archive.returncode:
         unavailable(f"this clone lacks the commit {commit}. Run `git fetch --unshallow`.")
     folder = project.folder / f"release-{commit}"
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     (folder / "components").rename(folder / "gpufleet/components")
     project.tamper(
         f"import sys\nsys.path.insert(0, {str(folder)!r})\n"
