@@ -148,10 +148,20 @@ class Project:
         """Runs this code before the program."""
         (self.folder / "__main__.py").write_text(f"{code}\n{(ROOT / '__main__.py').read_text()}")
 
+    def resources(self):
+        return json.loads(self.pulumi("stack", "export"))["deployment"]["resources"]
+
     def urn(self, ending):
-        resources = json.loads(self.pulumi("stack", "export"))["deployment"]["resources"]
-        (found,) = (resource["urn"] for resource in resources if resource["urn"].endswith(ending))
+        (found,) = (resource["urn"] for resource in self.resources() if resource["urn"].endswith(ending))
         return found
+
+    @contextmanager
+    def editing_state(self):
+        """The `deployment` in the stack's state, saved on leaving. An import drops pending operations."""
+        path = self.sandbox.folder / "state/.pulumi/stacks/gpufleet/sandbox.json"
+        state = json.loads(path.read_text())
+        yield state["checkpoint"]["latest"]
+        path.write_text(json.dumps(state))
 
     def kill(self, engine):
         """Ends the engine and all that it started at once, as the loss of a machine would."""

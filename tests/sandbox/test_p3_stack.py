@@ -20,6 +20,8 @@ from tests.sandbox import recorded
 from tests.sandbox.project import GPU, Project
 from tests.support import ADMIN, MISTAKES, ROOT, assert_names_every_mistake
 
+pytestmark = pytest.mark.official
+
 GROUP = "gpu-workers"
 TOLERATION = {"key": "example.org/dedicated", "value": "gpu", "effect": "NoSchedule"}
 AS_TYPED = """\

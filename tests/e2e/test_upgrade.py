@@ -1,0 +1,49 @@
+"""A stack that a release deployed, with a job on a GPU node, under today's code. The tests run in order."""
+
+import pytest
+
+from tests.releases.surroundings import use_release
+from tests.sandbox.project import GPU, Project
+
+pytestmark = [pytest.mark.e2e, pytest.mark.official]
+
+RELEASE = "2488329"
+TOLERANT = {"tolerations": [{"operator": "Exists"}]}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, kubeflow_source):
+    with Project(tmp_path_factory.mktemp("upgrade")).running("-s", "p3") as project:
+        with project.restoring():
+            use_release(project, RELEASE)
+            project.up()
+        project.probe.start_pod("job", GPU, **TOLERANT)
+        project.probe.await_node_of("job")
+        yield project
+
+
+def what_must_survive(project):
+    job = project.probe.get("pod", "job")
+    return (
+        (job["metadata"]["uid"], job["spec"]["nodeName"], job["status"]["phase"]),
+        project.probe.leftovers(),
+        project.pulumi("stack", "output", "kubeflowPasswords", "--show-secrets"),
+    )
+
+
+def test_the_job_survives_the_nightly_sleep_and_then_a_deployment(project):
+    before = what_must_survive(project)
+    assert before[0][2] == "Running"
+    assert "also applies what a newer gpufleet changes" in project.succeed("sleep")
+    assert "newer gpufleet" not in project.succeed("wake")
+    project.pulumi("up", "--yes")
+    project.pulumi("preview", "--expect-no-changes")
+    assert what_must_survive(project) == before
+
+
+def test_the_guard_still_sees_the_node(project):
+    with project.editing() as config:
+        config["gpufleet:groups"] = {}
+    status, output = project.attempt("up", "--yes", "--skip-preview")
+    assert status != 0
+    assert project.probe.get("pod", "job")["spec"]["nodeName"] in output
