@@ -1,6 +1,6 @@
 """`python -m tests.releases.record COMMIT`: deploys stacks/ with a released program, and saves each state.
 
-Run it with GPUFLEET_SANDBOX_BIN=.gpufleet/bin after `make official`, so that the states are those that
+Run it with GPUFLEET_SANDBOX_BIN=$PWD/.gpufleet/bin after `make official`, so that the states are those that
 the official Kubernetes plugin writes. Their secrets are dummies, under the sandbox's passphrase.
 """
 

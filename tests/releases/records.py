@@ -1,0 +1,52 @@
+"""The states that released versions of gpufleet left, as record.py saved them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpufleet.config.settings import read_stack_file
+from gpufleet.load import load
+from tests.releases.surroundings import substitute
+
+
+@dataclass(frozen=True)
+class Record:
+    """The file's first line has the stack file and the head of the state. Each other line is a resource."""
+
+    path: Path
+
+    def __str__(self):
+        return f"{self.path.parent.name}/{self.path.stem}"
+
+    @property
+    def stack(self):
+        return self.path.stem.partition(".")[0]
+
+    @property
+    def mode(self):
+        return self.path.stem.partition(".")[2]
+
+    def read(self, replacements=None):
+        head, *resources = map(json.loads, substitute(self.path.read_text(), replacements or {}).splitlines())
+        return head, resources
+
+    def outputs(self):
+        """By URN, each resource's outputs."""
+        return {each["urn"]: each.get("outputs", {}) for each in self.read()[1]}
+
+    def fingerprint(self):
+        (found,) = (each["fingerprint"] for each in self.outputs().values() if "fingerprint" in each)
+        return found
+
+    def write_stack_file(self, folder, replacements=None):
+        """Writes the stack file into a project, and returns its path."""
+        path = folder / f"stacks/Pulumi.{self.stack}.yaml"
+        path.write_text(self.read(replacements)[0]["stackFile"])
+        return path
+
+
+def fleet_in(path, stack):
+    return load(read_stack_file(path), stack)[0]
+
+
+RECORDS = [Record(path) for path in sorted(Path(__file__).parent.glob("*/*.jsonl"))]

@@ -1,0 +1,111 @@
+"""Today's program, previewed by the real engine and providers against the state that each release left."""
+
+import json
+import os
+from unittest import mock
+
+import pytest
+from pulumi.automation import OpType
+
+from gpufleet.live.automation import Pulumi
+from gpufleet.live.modes import Switch
+from gpufleet.model.fingerprint import fingerprint
+from gpufleet.preflight.guard import ONLY_MODE
+from gpufleet.sandbox.lifecycle import CALLER
+from tests.releases import surroundings
+from tests.releases.records import RECORDS, fleet_in
+from tests.sandbox.project import Project
+
+pytestmark = pytest.mark.official
+
+HARMLESS = (OpType.CREATE, OpType.UPDATE)
+ADMIN_POLICY = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+SMALL = next(record for record in RECORDS if record.stack == "in-vpc")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, kubeflow_source):
+    with Project(tmp_path_factory.mktemp("releases")).running("-s", "dev") as project:
+        surroundings.add_files(project.folder)
+        with mock.patch.dict(os.environ, project.sandbox.environment(), clear=True):
+            yield project
+
+
+@pytest.fixture(scope="module")
+def here(project):
+    """Makes an empty cluster in place of the recorded one, and returns the ids that this sandbox has."""
+    ids, eks = surroundings.make_aws_resources(project), project.sandbox.aws("eks")
+    eks.create_cluster(
+        name=surroundings.CLUSTER,
+        version="1.36",
+        roleArn=CALLER,
+        resourcesVpcConfig={"subnetIds": [ids["SUBNET_A"], ids["SUBNET_B"]]},
+        accessConfig={"authenticationMode": "API"},
+    )
+    caller = {"clusterName": surroundings.CLUSTER, "principalArn": CALLER}
+    eks.create_access_entry(**caller)
+    eks.associate_access_policy(**caller, policyArn=ADMIN_POLICY, accessScope={"type": "cluster"})
+    return ids | surroundings.describe_cluster(project)
+
+
+def restore(project, here, record):
+    """Imports the record's state, with this sandbox's ids in it. Returns the stack file."""
+    replacements = {old: here[word] for word, old in record.read()[0]["surroundings"].items()}
+    replacements["PROJECT_FOLDER"] = str(project.folder)
+    file = record.write_stack_file(project.folder, replacements)
+    if isinstance(record.fingerprint(), str):
+        # It covers those ids. test_recorded_states.py pins the one that was recorded.
+        replacements[record.fingerprint()] = fingerprint(fleet_in(file, record.stack))
+    head, resources = record.read(replacements)
+    head["state"]["deployment"]["resources"] = resources
+    (project.folder / "state.json").write_text(json.dumps(head["state"]))
+    project.pulumi("stack", "select", "--create", record.stack)
+    project.pulumi("stack", "import", "--file", "state.json")
+    return file
+
+
+def losses(project, record, file):
+    """The steps of a preview that replace or delete something."""
+    steps = Pulumi(project.folder, record.stack, print).changes(file)
+    return {f"{step.op.value} {step.type}" for step in steps if step.op not in HARMLESS}
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=str)
+def test_an_upgrade_replaces_and_deletes_nothing(project, here, record):
+    assert losses(project, record, restore(project, here, record)) == set()
+
+
+@pytest.mark.parametrize("record", [r for r in RECORDS if r.stack in ("own", "existing")], ids=str)
+def test_sleep_and_wake_accept_the_stack_with_no_deployment_in_between(project, here, record):
+    file = restore(project, here, record)
+    switch = Switch(None, Pulumi(project.folder, record.stack, print, {ONLY_MODE: "true"}), file, "gpufleet")
+    steps = switch.preview("asleep" if record.mode == "awake" else "awake")
+    assert any("suspendedProcesses" in (step.diffs or ()) for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "loss"),
+    [
+        (
+            "import pulumi\n"
+            "def rename(args):\n"
+            "    if args.type_.endswith(':LaunchTemplate'):\n"
+            "        vars(args.props)['name_prefix'] = 'other-'\n"
+            "        return pulumi.ResourceTransformationResult(args.props, args.opts)\n"
+            "pulumi.runtime.register_stack_transformation(rename)",
+            "replace aws:ec2/launchTemplate:LaunchTemplate",
+        ),
+        (
+            "import pulumi\n"
+            "register = pulumi.ComponentResource.__init__\n"
+            "pulumi.ComponentResource.__init__ = lambda self, token, *rest: register(\n"
+            "    self, token.replace(':GpuGroup', ':NodeGroup'), *rest)",
+            "delete aws:autoscaling/group:Group",
+        ),
+    ],
+    ids=["a name prefix", "a type token"],
+)
+def test_the_preview_would_show_a_changed(project, here, mistake, loss):
+    with project.restoring():
+        project.tamper(mistake)
+        assert loss in losses(project, SMALL, restore(project, here, SMALL))

@@ -1,0 +1,61 @@
+"""Today's code against what each release stored, without an engine."""
+
+import pulumi
+import pytest
+import yaml
+
+from gpufleet.config.reference import sections
+from gpufleet.config.settings import read_stack_file
+from gpufleet.live.state import Deployed
+from gpufleet.model.fingerprint import fingerprint
+from gpufleet.preflight.guard import replacements
+from tests.components.program import deploy
+from tests.releases import surroundings
+from tests.releases.records import RECORDS, fleet_in
+from tests.sandbox.project import Project
+from tests.support import places_in
+
+# Keys that no recorded release has. Add each to stacks/ when the next release is recorded.
+NOT_RELEASED = {"protect", "securityGroupIds"}
+
+
+@pytest.fixture
+def folder(tmp_path, kubeflow_source):
+    surroundings.add_files(Project(tmp_path).folder)
+    return tmp_path
+
+
+def test_the_records_use_every_key_that_was_released():
+    used = {
+        str(place[-1]).rpartition(":")[2]
+        for record in RECORDS
+        for place in places_in(yaml.safe_load(record.read()[0]["stackFile"]))
+    }
+    keys = {field.alias for _, model in sections() for field in model.model_fields.values()}
+    assert keys - used <= NOT_RELEASED
+
+
+# The state of a stack with a secret holds its fingerprint encrypted. test_previews.py covers that one.
+@pytest.mark.parametrize("record", [r for r in RECORDS if isinstance(r.fingerprint(), str)], ids=str)
+def test_the_stack_file_has_the_fingerprint_and_the_identity_that_the_state_holds(record, folder):
+    fleet, deployed = (
+        fleet_in(record.write_stack_file(folder), record.stack),
+        Deployed.first_in(record.outputs()),
+    )
+    assert fingerprint(fleet) == record.fingerprint()
+    assert deployed.identity.keys() == fleet.stack.identity.keys()
+    assert list(replacements(fleet.stack, deployed)) == []
+
+
+@pytest.mark.parametrize("record", [r for r in RECORDS if r.stack != "kubeconfig"], ids=str)
+def test_the_guard_sees_every_group(record, folder):
+    values = dict(read_stack_file(record.write_stack_file(folder)).values)
+    groups = values.pop("gpufleet:groups")
+    state = record.outputs()
+    names = [each["name"] for urn, each in state.items() if "aws:autoscaling/group:Group::" in urn]
+    assert {name.split(".")[1] for name in names} == set(groups)
+    for key in ("gpufleet:mode", "gpufleet:kubeflow"):
+        values.pop(key, None)
+    with pytest.raises(pulumi.RunError) as stopped:
+        deploy(values, state=state, instances={name: [f"i-of-{name}"] for name in names})
+    assert [name for name in names if f"i-of-{name}" not in str(stopped.value)] == []
