@@ -14,7 +14,7 @@ from gpufleet.model.fleet import Fleet
 from gpufleet.model.labels import HOSTNAME, INSTANCE_TYPE, OLD_NAMES
 from gpufleet.model.node import NodeModel
 from gpufleet.model.pod import PodSpec
-from gpufleet.workloads.workload import Neighbours, Role
+from gpufleet.workloads.workload import SIDECAR_LABEL, Neighbours, Role, Workload
 
 
 def missing_operator(needs: str, fleet: Fleet) -> Iterator[str]:
@@ -25,6 +25,21 @@ def missing_operator(needs: str, fleet: Fleet) -> Iterator[str]:
         yield f"it needs Kubeflow's {needs}, which this stack leaves out. Add it to gpufleet:kubeflow.apps."
     elif needs and needs not in APPS:
         yield f"it needs {needs}, which gpufleet does not install. Install it, or write a TrainJob."
+
+
+def sidecars_between_peers(workload: Workload) -> Iterator[str]:
+    """Warns of pods that must connect to each other from behind Istio's sidecars."""
+    # A JobSet whose jobs run in turn is not `together`, yet the pods of one job are peers.
+    peers = [
+        role
+        for role in workload.roles
+        if workload.together or (workload.needs == "trainer" and role.count > 1)
+    ]
+    if sum(role.count for role in peers) > 1 and not all(role.refuses_sidecar for role in peers):
+        yield (
+            "in a Kubeflow user's namespace its pods get Istio's sidecar, which can keep them from "
+            f'connecting to each other. Give each pod template the label {SIDECAR_LABEL}: "false".'
+        )
 
 
 def cautions(pod: Pod, role: Role, places: Sequence[Place]) -> Iterator[str]:

@@ -64,6 +64,9 @@ class Judge:
             )
             workload = replace(workload, roles=tuple(as_deployed))
         warnings = list(cautions.missing_operator(workload.needs, self.fleet))
+        # A file that names no namespace is most likely applied in its author's.
+        if workload.namespace in self.users or (self.users and not workload.namespace):
+            warnings += cautions.sidecars_between_peers(workload)
         if (mode := self.fleet.stack.mode) != "awake":
             warnings.append(f"the stack is {mode}, so no GPU node starts until `gpufleet wake`.")
         verdict = Verdict(workload, [*workload.faults], [*workload.unknowns], warnings, bool(workload.faults))
@@ -81,7 +84,7 @@ class Judge:
         warnings: list[str] = []
         verdict.is_refused |= bool(faults)
         if spec := admission.pod:
-            pod = self._as_scheduled(spec, workload)
+            pod = self._as_scheduled(spec, role, workload)
             if workload.kind == "DaemonSet":
                 places = self._reached(pod, faults)
             else:
@@ -106,10 +109,10 @@ class Judge:
             all_ += [prefix + note for note in ours]
         return demand
 
-    def _as_scheduled(self, spec: PodSpec, workload: Workload) -> Pod:
+    def _as_scheduled(self, spec: PodSpec, role: Role, workload: Workload) -> Pod:
         parts = [spec.requests, {"pods": Decimal(1)}]
         is_meshed = workload.namespace in self.users or (workload.kind == "Notebook" and bool(self.users))
-        if is_meshed and not workload.refuses_sidecar:
+        if is_meshed and not role.refuses_sidecar:
             parts.append(Resources(*pins.ISTIO_SIDECAR_REQUESTS).amounts())
         # The DaemonSet controller picks nodes by the template, before EKS adds anything.
         is_on_eks = not self.fleet.stack.cluster.kubeconfig

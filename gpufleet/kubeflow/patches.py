@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import yaml
 
 from gpufleet.config import KubeflowConfig
-from gpufleet.kubeflow import images, notebooks
+from gpufleet.kubeflow import images, notebooks, training
 from gpufleet.kubeflow.upstream import NotUpstream, editing, find, overwrite
 from gpufleet.kubeflow.users import dex_login
 from gpufleet.manifests.objects import Manifest, annotate, object_id
@@ -57,6 +57,7 @@ def patch(objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> 
         # An unexpanded placeholder. JobSet makes its own certificate.
         jobsets = find(objects, "CustomResourceDefinition/jobsets.*")
         jobsets["metadata"]["annotations"].pop("cert-manager.io/inject-ca-from", None)
+        training.refuse_sidecars(objects)
     if config.registry_mirror:
         images.mirror(objects, config.registry_mirror)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from gpufleet.config import UserConfig
 from gpufleet.config.scheduling import GPU_RESOURCE
+from gpufleet.kubeflow import training
 from gpufleet.manifests.objects import Manifest, digest
 
 PIPELINES_LABEL = "access-ml-pipeline"
@@ -66,3 +67,5 @@ def user_objects(user: UserConfig, apps: Collection[str]) -> Iterator[Manifest]:
     if "pipelines" in apps:
         yield in_home("kubeflow.org/v1alpha1", "PodDefault", PIPELINES_LABEL, _PIPELINES_CLIENT)
         yield in_home("kubeflow.org/v1alpha1", "PodDefault", "step-shared-memory", _SHARED_MEMORY)
+    if "trainer" in apps:
+        yield in_home("networking.k8s.io/v1", "NetworkPolicy", "gpufleet-training", training.NETWORK_POLICY)

@@ -19,12 +19,10 @@ def steps(bare: Workload, document: dict[str, Any]) -> Iterator[Workload]:
     if not templates:
         raise Unknowable("its templates are in another object. Give gpufleet that WorkflowTemplate.")
     for template in templates:
-        step = replace(
-            bare, name=f"{bare.name.rstrip('-')}/{text_at(template, 'name')}", refuses_sidecar=True
-        )
+        step = replace(bare, name=f"{bare.name.rstrip('-')}/{text_at(template, 'name')}")
         try:
             if pod := _pod(workflow, template):
-                yield replace(step, roles=(Role(pod),))
+                yield replace(step, roles=(Role(pod, refuses_sidecar=True),))
         except Unknowable as error:
             yield replace(step, unknowns=(str(error),))
 

@@ -24,9 +24,7 @@ from gpufleet.model.pod import LabelSelector
 from gpufleet.problems import did_you_mean
 from gpufleet.workloads import argo, trainjob
 from gpufleet.workloads.kinds import KINDS, Kind
-from gpufleet.workloads.workload import Neighbours, Role, Workload
-
-_NO_SIDECAR = ("sidecar.istio.io/inject", "false")
+from gpufleet.workloads.workload import Neighbours, Role, Workload, refuses_sidecar
 
 
 def workloads_of(document: dict[str, Any], neighbours: Neighbours) -> list[Workload]:
@@ -74,7 +72,7 @@ def _templated(bare: Workload, document: dict[str, Any], kind: Kind) -> Workload
     holders = dict(entries_at(document, kind.roles)) if kind.roles else {"": document}
     if not holders:
         raise Malformed(f"{kind.roles} is missing, so it makes no pod. Add it.")
-    roles, faults, refuses_sidecar = [], list(bare.faults), False
+    roles, faults = [], list(bare.faults)
     for name, holder in holders.items():
         template = map_at(holder, kind.template)
         spec = map_at(template, "spec")
@@ -84,16 +82,11 @@ def _templated(bare: Workload, document: dict[str, Any], kind: Kind) -> Workload
                 {"name": text_at(c, "metadata.name"), "ephemeral": {"volumeClaimTemplate": c}} for c in claims
             ]
             spec["volumes"] = [*list_at(spec, "volumes"), *own]
-        marks = (map_at(template, f"metadata.{part}").items() for part in ("labels", "annotations"))
-        refuses_sidecar |= any(_NO_SIDECAR in each for each in marks)
-        roles.append(
-            Role(spec, name, _count(document, name, holder, kind), map_at(template, "metadata.labels"))
-        )
+        count, labels = _count(document, name, holder, kind), map_at(template, "metadata.labels")
+        roles.append(Role(spec, name, count, labels, refuses_sidecar=refuses_sidecar(template)))
     # Jobs that wait for each other need not run at once.
     together = kind.together and not any(find(holder, "dependsOn") for holder in holders.values())
-    return replace(
-        bare, roles=tuple(roles), faults=tuple(faults), together=together, refuses_sidecar=refuses_sidecar
-    )
+    return replace(bare, roles=tuple(roles), faults=tuple(faults), together=together)
 
 
 def _count(document: dict[str, Any], role: str, holder: Any, kind: Kind) -> int:

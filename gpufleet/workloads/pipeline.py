@@ -34,7 +34,7 @@ def steps(pipeline: dict[str, Any], platform: dict[str, Any]) -> Iterator[Worklo
         if not container or text_at(container, "image").startswith("argostub/"):
             continue
         name = f"{text_at(pipeline, 'pipelineInfo.name')}/{label.removeprefix('exec-')}"
-        step = Workload("pipeline step", name, needs="pipelines", refuses_sidecar=True, dialect=DIALECT)
+        step = Workload("pipeline step", name, needs="pipelines", dialect=DIALECT)
         try:
             yield _step(step, container, settings.get(label))
         except Unknowable as error:
@@ -56,7 +56,7 @@ def _step(step: Workload, container: dict[str, Any], settings: Any) -> Workload:
         fault = f"its accelerator has {has}, so the step would run with no GPU. Add {lacking}."
         step = replace(step, faults=(fault,))
     main = {"name": "main", "image": container.get("image"), "resources": resources}
-    return replace(step, roles=(Role({"containers": [main], **_placement(settings)}),))
+    return replace(step, roles=(Role({"containers": [main], **_placement(settings)}, refuses_sidecar=True),))
 
 
 def _amounts(given: dict[str, Any], side: str) -> Iterator[tuple[str, Any]]:

@@ -7,10 +7,10 @@ from gpufleet import pins
 from gpufleet.config.messages import show
 from gpufleet.config.scheduling import GPU_RESOURCE
 from gpufleet.document import Malformed, count_at, entries_at, list_at, map_at, merged, text_at
-from gpufleet.workloads.workload import Dialect, Neighbours, Role, Workload
+from gpufleet.workloads.workload import SIDECAR_LABEL, Dialect, Neighbours, Role, Workload, refuses_sidecar
 
 NODE = "node"
-POD = "template.spec.template.spec"
+POD = "template.spec.template"
 JOBS = "template.spec.replicatedJobs"
 DIALECT = Dialect("resourcesPerNode.limits", "resourcesPerNode.requests", "tolerations, in runtimePatches")
 
@@ -28,7 +28,7 @@ def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Wo
         "image": text_at(document, "spec.trainer.image"),
         "resources": map_at(document, "spec.trainer.resourcesPerNode"),
     }
-    pod = merged(pod, {"containers": [{key: value for key, value in own.items() if value}]})
+    pod = merged(pod, {"spec": {"containers": [{key: value for key, value in own.items() if value}]}})
     count = count_at(document, "spec.trainer.numNodes", count_at(given, "spec.mlPolicy.numNodes"))
 
     faults, unknowns = list(bare.faults), []
@@ -39,7 +39,7 @@ def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Wo
             f"its runtime {show(name)} is none of Kubeflow's ({', '.join(pins.TRAINING_RUNTIMES)}), so its "
             "pod is not known. Install the runtime, and give gpufleet its file too."
         )
-    role = Role(pod, count=count)
+    role = Role(pod["spec"], count=count, refuses_sidecar=refuses_sidecar(pod))
     return replace(bare, roles=(role,), dialect=DIALECT, faults=tuple(faults), unknowns=tuple(unknowns))
 
 
@@ -50,4 +50,7 @@ def _node_pod(runtime: dict[str, Any]) -> dict[str, Any]:
 def _stock_pod(runtime: str) -> dict[str, Any]:
     image, gpus = pins.TRAINING_RUNTIMES.get(runtime, ("unknown", 0))
     limits = {GPU_RESOURCE: gpus} if gpus else {}
-    return {"containers": [{"name": NODE, "image": image, "resources": {"limits": limits}}]}
+    return {
+        "metadata": {"labels": {SIDECAR_LABEL: "false"}},
+        "spec": {"containers": [{"name": NODE, "image": image, "resources": {"limits": limits}}]},
+    }

@@ -5,10 +5,18 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from gpufleet.document import map_at
 from gpufleet.quantity import show_quantity
 
 # The other objects of the same files, by kind and name.
 Neighbours = Mapping[tuple[str, str], Mapping[str, Any]]
+SIDECAR_LABEL = "sidecar.istio.io/inject"
+
+
+def refuses_sidecar(template: Any) -> bool:
+    """Whether a pod template opts out of Istio. The label overrides the older annotation of its name."""
+    marks = map_at(template, "metadata.annotations") | map_at(template, "metadata.labels")
+    return marks.get(SIDECAR_LABEL) == "false"
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Role:
     count: int = 1
     labels: Mapping[str, Any] = field(default_factory=dict)
     other_images: tuple[str, ...] = ()
+    refuses_sidecar: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,6 @@ class Workload:
     namespace: str = ""
     needs: str = ""
     together: bool = False
-    refuses_sidecar: bool = False
     dialect: Dialect = Dialect()
     faults: tuple[str, ...] = ()
     unknowns: tuple[str, ...] = ()

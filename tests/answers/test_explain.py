@@ -25,6 +25,7 @@ from tests.support import KUBEFLOW, config, fleet_of
 
 NOT_LINUX = {"key": "beta.kubernetes.io/os", "operator": "NotIn", "values": ["linux"]}
 HOME = "kubeflow-researcher-example-com"
+SIDECAR, NO_SIDECAR = ({"sidecar.istio.io/inject": value} for value in ("true", "false"))
 TWO_GROUPS = config() | {
     "gpufleet:groups": {
         "small": {"instanceTypes": "g4dn.xlarge", "maxSize": 2},
@@ -230,3 +231,50 @@ def test_explain_starts_the_nodes_that_the_real_autoscaler_did(explain, case):
             )
         else:
             assert ours[TEMPLATE + key] == value
+
+
+def with_sidecar_marks(document, **metadata):
+    """The JobSet or TrainJob, with this metadata on its pod template."""
+    patches = document["spec"].get("runtimePatches")
+    holder = patches[0]["trainingRuntimeSpec"]["template"] if patches else document
+    holder["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["metadata"] = metadata
+    return document
+
+
+@pytest.mark.parametrize(
+    ("document", "is_warned"),
+    [
+        (job_set(spec(), 2), True),
+        (job_set(spec(), 1), False),
+        (replicated("PyTorchJob", spec()), True),
+        (controller("Deployment", spec(), replicas=2), False),
+        (with_sidecar_marks(job_set(spec(), 2), labels=NO_SIDECAR), False),
+        (with_sidecar_marks(job_set(spec(), 2), annotations=NO_SIDECAR), False),
+        (with_sidecar_marks(job_set(spec(), 2), annotations=NO_SIDECAR, labels=SIDECAR), True),
+        (train_job(spec(), numNodes=2), False),
+        (with_sidecar_marks(train_job(spec(), numNodes=2), labels=SIDECAR), True),
+    ],
+)
+def test_peers_behind_sidecars_are_warned_of_in_a_users_namespace(explain, document, is_warned):
+    def warns(namespace, stack):
+        placed = document | {"metadata": {"name": "work", "namespace": namespace}}
+        return "get Istio's sidecar" in explain(placed, on=stack)[0]["notes"]
+
+    with_users = config(kubeflow=KUBEFLOW)
+    assert (warns(HOME, with_users), warns(None, with_users)) == (is_warned, is_warned)
+    assert (warns("default", with_users), warns(None, config())) == (False, False)
+
+
+def test_a_users_own_runtime_must_refuse_the_sidecar_itself(explain):
+    def notes(**metadata):
+        jobs = with_sidecar_marks(job_set(spec()), **metadata)["spec"]
+        jobs["replicatedJobs"][0]["name"] = "node"
+        jobs["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]["containers"][0]["name"] = "node"
+        runtime = thing(
+            "trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", {"template": {"spec": jobs}}
+        )
+        (verdict,) = explain(runtime, train_job(spec(), "work", numNodes=2), on=config(kubeflow=KUBEFLOW))
+        return verdict["notes"]
+
+    assert "get Istio's sidecar" in notes()
+    assert "get Istio's sidecar" not in notes(labels=NO_SIDECAR)
