@@ -12,6 +12,9 @@ _WITH_REGISTRY = r"(?<![\w./@-])(?:docker|gcr|ghcr|nvcr|quay|registry\.k8s|regis
 # Docker Hub's short names look like any other text, so they count only where an image is expected.
 _SHORT = r"[a-z0-9][\w/-]*:\w[\w.-]*"
 _IN_TEXT = re.compile(rf"{_WITH_REGISTRY}|(?<=image: ){_SHORT}$", re.MULTILINE)
+# Names that are completed at run time, to images that are listed in full elsewhere: Istio's injector adds
+# the gateway's image to its registry, and Pipelines' profile controller adds its own version as the tag.
+_INCOMPLETE = {pins.ISTIO_REGISTRY_MOVE[1], "ghcr.io/kubeflow/kfp-frontend"}
 
 
 def move_istio(objects: Sequence[Manifest]) -> None:
@@ -27,7 +30,7 @@ def mirror(objects: Iterable[Manifest], registry: str) -> None:
 
 
 def listing(objects: Iterable[Manifest]) -> list[str]:
-    """What a mirror must hold. Sidecars take the gateway's image, from a registry that is named alone."""
+    """The images that a mirror must hold."""
     found = set()
 
     def note(image: str) -> str:
@@ -35,7 +38,7 @@ def listing(objects: Iterable[Manifest]) -> list[str]:
         return image
 
     _rewrite(objects, note)
-    return sorted(found - {pins.ISTIO_REGISTRY_MOVE[1]})
+    return sorted(found - _INCOMPLETE)
 
 
 def _in_full(image: str) -> str:
