@@ -12,10 +12,12 @@ endif
 
 setup: .venv/.installed
 
-.venv/.installed: requirements.txt pyproject.toml
+# Pulumi may have made the virtualenv already, from requirements.txt alone.
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -e .
+
+.venv/.installed: requirements.txt requirements-dev.txt pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -r requirements-dev.txt
 	touch $@
 
 demo: setup

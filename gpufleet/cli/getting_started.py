@@ -12,7 +12,8 @@ from gpufleet.yamlfile import dump_documents
 
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")]) -> None:
     """Write a new project: the program, a dev stack, the workflows, and a schema for editors."""
-    from gpufleet.project.scaffold import requirement, write_project
+    from gpufleet.project.requirements import requirement
+    from gpufleet.project.scaffold import write_project
 
     print_lines([f"Wrote to {directory}:", *(f"  {name}" for name in write_project(directory))])
     print("Put your IAM role in `admins` of stacks/Pulumi.dev.yaml. Then run `gpufleet check -s dev` there.")

@@ -4,13 +4,12 @@ import json
 import os
 import re
 from contextlib import ExitStack
-from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from gpufleet.config.schema import stack_file_schema
 from gpufleet.problems import UserError
+from gpufleet.project.requirements import requirements_file
 from gpufleet.yamlfile import dump_documents
 
 SCHEMA = "gpufleet.schema.json"
@@ -23,13 +22,14 @@ def project_files(name: str) -> dict[str, str]:
         for each in sorted(shipped.joinpath("workflows").iterdir(), key=str)
     }
     name = re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip("-.")[:100] or "gpus"
+    runtime = {"name": "python", "options": {"virtualenv": ".venv"}}
     return {
-        "Pulumi.yaml": dump_documents({"name": name, "runtime": "python", "stackConfigDir": "stacks"}),
+        "Pulumi.yaml": dump_documents({"name": name, "runtime": runtime, "stackConfigDir": "stacks"}),
         "__main__.py": shipped.joinpath("program.txt").read_text(),
         "stacks/Pulumi.dev.yaml": f"# yaml-language-server: $schema=../{SCHEMA}\n"
         + shipped.joinpath("Pulumi.dev.yaml").read_text(),
         SCHEMA: json.dumps(stack_file_schema(), indent=2) + "\n",
-        "requirements.txt": f"{requirement()}\n",
+        "requirements.txt": requirements_file(),
         "Makefile": shipped.joinpath("Makefile").read_text(),
         ".gitignore": shipped.joinpath("gitignore").read_text(),
         ".github/actions/setup/action.yml": shipped.joinpath("action.yml").read_text(),
@@ -40,23 +40,6 @@ def project_files(name: str) -> dict[str, str]:
 def _without_prod(workflow: str) -> str:
     """A new project has a dev stack alone. The job that deploys prod is the last in its file."""
     return workflow.replace("[dev, prod]", "[dev]").partition("\n  prod:\n")[0].rstrip() + "\n"
-
-
-def requirement() -> str:
-    """This very gpufleet, from where it was installed, less any password or token in the address."""
-    installed = distribution("gpufleet")
-    origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    if not origin:
-        return f"gpufleet=={installed.version}"
-    parts = urlsplit(origin["url"])
-    host = parts.netloc.rpartition("@")[2]
-    user = f"{parts.username}@" if parts.scheme == "ssh" and parts.username else ""
-    url, source = f"{parts.scheme}://{user}{host}{parts.path}", origin.get("vcs_info")
-    if not source:
-        return f"gpufleet @ {url}"
-    pinned = f"{source['vcs']}+{url}@{source['commit_id']}"
-    # The pip that comes with Python 3.11 refuses a name before a repository that has no host.
-    return f"gpufleet @ {pinned}" if host else pinned
 
 
 def write_project(directory: Path) -> list[str]:

@@ -1,14 +1,16 @@
 """`gpufleet init` and `gpufleet schema`."""
 
 import json
+from importlib.metadata import version
 from unittest import mock
 
 import jsonschema
 import pytest
+from packaging.requirements import Requirement
 
 from gpufleet.config.reference import reference
 from gpufleet.problems import UserError
-from gpufleet.project.scaffold import requirement
+from gpufleet.project.requirements import requirement
 from gpufleet.yamlfile import read_documents
 from tests.support import EVERYTHING, NETWORK, ROOT, config, gpufleet, on_existing, on_laptop
 
@@ -31,6 +33,27 @@ def test_a_new_project_passes_check_and_knows_only_its_own_stack(run, tmp_path):
     workflows = "".join(path.read_text() for path in folder.glob(".github/workflows/*"))
     assert "stack: dev" in workflows
     assert "prod" not in workflows
+
+
+def pins_in(path):
+    """The versions that a requirements file pins for this machine."""
+    pins = (Requirement(line) for line in path.read_text().splitlines() if "==" in line)
+    return {pin.name: str(pin.specifier) for pin in pins if not pin.marker or pin.marker.evaluate()}
+
+
+def test_a_new_project_pins_every_package_that_the_program_needs_and_no_other(run, tmp_path):
+    run("init", tmp_path)
+    needed = pins_in(ROOT / "requirements.txt")  # resolved by uv
+    assert {"pulumi-aws", "grpcio", "py-rattler"} <= needed.keys()
+    written = pins_in(tmp_path / "requirements.txt")
+    written.pop("gpufleet", None)  # it has a version only if it came from an index
+    assert written == {name: f"=={version(name)}" for name in needed}
+
+
+def test_the_tests_run_with_the_versions_that_pulumi_installs():
+    runtime, development = (pins_in(ROOT / name) for name in ("requirements.txt", "requirements-dev.txt"))
+    assert runtime.items() <= development.items()
+    assert {"pytest", "moto", "ruff"} <= development.keys() - runtime.keys()
 
 
 def test_nothing_is_written_over_a_users_file(run, save, tmp_path):
@@ -56,7 +79,7 @@ def test_nothing_is_left_if_a_file_cannot_be_written(run, save, tmp_path):
 )
 def test_the_project_pins_this_commit_and_gets_no_password(url, kept):
     origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}})
-    with mock.patch("gpufleet.project.scaffold.distribution") as distribution:
+    with mock.patch("gpufleet.project.requirements.distribution") as distribution:
         distribution().read_text.return_value = origin
         assert requirement() == f"gpufleet @ git+{kept}@abc"
 
