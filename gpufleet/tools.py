@@ -5,12 +5,18 @@ import fcntl
 import hashlib
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpufleet.problems import UserError
+
+CHANNEL = "conda-forge"
+
+
+class InstallFailed(UserError):
+    """The packages could not be found, downloaded or unpacked."""
 
 
 def cache_dir() -> Path:
@@ -34,30 +40,16 @@ def install(packages: Sequence[str]) -> Path:
 
 
 def _create(prefix: Path, packages: Sequence[str]) -> None:
-    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if installer is None:
-        _create_with_rattler(prefix, packages)
-        return
-    command = [installer, "create", "-qy", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-    result = subprocess.run([*command, *packages], capture_output=True, text=True)
-    if result.returncode:
-        raise UserError(f"{installer} could not install {', '.join(packages)}:\n{result.stderr[-2000:]}")
-
-
-def _create_with_rattler(prefix: Path, packages: Sequence[str]) -> None:
-    try:
-        import rattler
-    except ImportError:
-        raise UserError(
-            f"cannot install {', '.join(packages)}. Put micromamba on PATH, or run `pip install py-rattler`."
-        ) from None
+    import rattler  # slow, and needed only once
 
     async def create() -> None:
         virtual = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], list(packages), virtual_packages=virtual)
+        records = await rattler.solve([CHANNEL], list(packages), virtual_packages=virtual)
         await rattler.install(records, prefix, show_progress=False)
 
     try:
-        asyncio.run(create())
+        # A Pulumi program runs inside an event loop, and a thread can have only one.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, create()).result()
     except Exception as error:  # rattler's exceptions share no other base
-        raise UserError(f"could not install {', '.join(packages)} from conda-forge: {error}") from None
+        raise InstallFailed(f"could not install {', '.join(packages)} from conda-forge: {error}") from None

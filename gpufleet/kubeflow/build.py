@@ -17,6 +17,7 @@ from gpufleet.kubeflow.source import Tree, covered_files
 from gpufleet.manifests.objects import Manifest, digest
 from gpufleet.problems import UserError
 
+KUSTOMIZE_VERSION = f"v{pins.KUSTOMIZE[0].partition('=')[2]}"
 # A folder of a repository, or a release's file, which kubebuilder projects build from config/default.
 _REMOTE_BASE = re.compile(
     r"https://github\.com/[\w-]+/([\w-]+)/+(?:releases/download/\S+|([\w/-]+)\?ref=\S+)"
@@ -25,7 +26,7 @@ _REMOTE_BASE = re.compile(
 
 def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifest]]:
     """The objects of each kustomization, by its path in the first tree."""
-    key = digest([[tree.digest for tree in trees], list(paths), pins.KUSTOMIZE])
+    key = digest([[tree.digest for tree in trees], list(paths), KUSTOMIZE_VERSION])
     cached = tools.cache_dir() / "kubeflow" / f"built-{key}.json"
     if not cached.exists():
         cached.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +42,24 @@ def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifes
 
 
 def kustomize() -> str:
-    return shutil.which("kustomize") or str(tools.install(pins.KUSTOMIZE) / "bin/kustomize")
+    """The pinned kustomize, from PATH or else from conda-forge. Another version may build other objects."""
+    on_path = shutil.which("kustomize")
+    if on_path and _version_of(on_path) == KUSTOMIZE_VERSION:
+        return str(Path(on_path).absolute())
+    try:
+        return str(tools.install(pins.KUSTOMIZE) / "bin/kustomize")
+    except tools.InstallFailed as error:
+        other = f" {on_path} is not that version." if on_path else ""
+        raise UserError(
+            f"{error}\nWithout conda-forge, put kustomize {KUSTOMIZE_VERSION} on PATH.{other}"
+        ) from None
+
+
+def _version_of(program: str) -> str:
+    try:
+        return subprocess.run([program, "version"], capture_output=True, text=True).stdout.strip()
+    except OSError:
+        return ""
 
 
 def self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
@@ -68,6 +86,6 @@ def _build(program: str, root: Path, path: str) -> list[Manifest]:
         reason = "\n".join(line for line in result.stderr.splitlines() if not line.startswith("#"))
         raise UserError(
             f"kustomize could not build Kubeflow's {path}. Check that the source is Kubeflow "
-            f"{pins.KUBEFLOW_VERSION}, and that kustomize is version 5.\n{reason[-1000:]}"
+            f"{pins.KUBEFLOW_VERSION}.\n{reason[-1000:]}"
         )
     return list(yaml.load_all(result.stdout, yaml.CSafeLoader))
