@@ -70,6 +70,7 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           role: ${{ vars.VIEWER_ROLE }}
+          region: ${{ vars.AWS_REGION }}
       - name: Preview
         # Only the counts leave the log.
         run: |

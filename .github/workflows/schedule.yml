@@ -19,6 +19,7 @@ jobs:
     concurrency:
       group: apply-dev
       cancel-in-progress: false
+      queue: max
     env:
       AWS_EC2_METADATA_DISABLED: "true"
       PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
@@ -31,6 +32,9 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           role: ${{ vars.DEPLOY_ROLE }}
+          region: ${{ vars.AWS_REGION }}
+          # As long as a job may run. With expired credentials, Pulumi could neither save the state nor unlock it.
+          seconds: ${{ vars.DEPLOY_ROLE_SECONDS || 21600 }}
       - name: Switch
         # A stack that someone has hibernated stays so.
         run: |

@@ -22,6 +22,9 @@ WORKFLOWS = {
 }
 SETUP = yaml.safe_load((ROOT / ".github/actions/setup/action.yml").read_text())
 SHA = "a" * 40
+JOBS = [job for workflow in WORKFLOWS.values() for job in workflow["jobs"].values()]
+# GitHub has had this key since May 2026.
+NEWER_THAN_ACTIONLINT = 'unexpected key "queue" for "concurrency" section'
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +47,13 @@ def test_actionlint_accepts_them(path, tmp_path, is_new_project):
     else:
         shutil.copytree(ROOT / ".github", tmp_path / ".github")
     git(tmp_path, "init")
-    result = subprocess.run(["actionlint"], cwd=tmp_path, env={"PATH": path}, capture_output=True, text=True)
+    command = ["actionlint", "-ignore", NEWER_THAN_ACTIONLINT]
+    result = subprocess.run(command, cwd=tmp_path, env={"PATH": path}, capture_output=True, text=True)
     assert (result.returncode, result.stdout + result.stderr) == (0, "")
 
 
 def test_no_expression_reaches_a_shell():
-    jobs = [SETUP["runs"], *(job for workflow in WORKFLOWS.values() for job in workflow["jobs"].values())]
+    jobs = [SETUP["runs"], *JOBS]
     scripts = [step["run"] for job in jobs for step in job.get("steps", ()) if "run" in step]
     assert len(scripts) >= 5
     assert [script for script in scripts if "${{" in script] == []
@@ -61,6 +65,42 @@ def test_a_forks_code_meets_no_credentials():
     assert "permissions" not in offline
     assert "head.repo.full_name == github.repository" in pulumi["if"]
     assert "checkout" not in json.dumps(WORKFLOWS["comment"])
+
+
+def setup_inputs(job):
+    steps = job.get("steps", ())
+    return next((s.get("with", {}) for s in steps if s.get("uses") == "./.github/actions/setup"), {})
+
+
+def setup_step(key, start):
+    (step,) = (step for step in SETUP["runs"]["steps"] if step.get(key, "").startswith(start))
+    return step
+
+
+def test_every_job_with_a_role_looks_for_the_state_in_its_region():
+    regions = [inputs["region"] for inputs in map(setup_inputs, JOBS) if "role" in inputs]
+    assert regions == ["${{ vars.AWS_REGION }}"] * 3
+    assert "inputs.region" in setup_step("uses", "aws-actions/")["with"]["aws-region"]
+
+
+def test_a_job_that_changes_a_stack_waits_its_turn_and_never_outlives_its_credentials():
+    changing = [job for job in JOBS if "DEPLOY_ROLE" in setup_inputs(job).get("role", "")]
+    assert len(changing) == 2
+    for job in changing:
+        assert (job["concurrency"]["queue"], job["concurrency"]["cancel-in-progress"]) == ("max", False)
+        limit = 60 * job.get("timeout-minutes", 360)  # GitHub's default
+        assert setup_inputs(job)["seconds"].endswith(f"|| {limit} }}}}")
+    assert setup_step("uses", "aws-actions/")["with"]["role-duration-seconds"] == "${{ inputs.seconds }}"
+
+
+def test_the_pulumi_cli_has_the_version_that_the_requirements_pin(path, tmp_path):
+    variables = {"PATH": path, "GITHUB_OUTPUT": str(tmp_path / "output")}
+    subprocess.run(["bash", "-ec", setup_step("id", "pulumi")["run"]], env=variables, check=True)
+    name, version = (tmp_path / "output").read_text().strip().split("=")
+    assert f"pulumi=={version}" in (ROOT / "requirements.txt").read_text().splitlines()
+    action = setup_step("uses", "pulumi/actions@")
+    assert action["with"] == {"pulumi-version": f"${{{{ steps.pulumi.outputs.{name} }}}}"}
+    assert int(action["uses"].partition("@v")[2]) >= 7, "earlier versions need Node.js 20"
 
 
 @pytest.fixture

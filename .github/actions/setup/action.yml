@@ -5,8 +5,11 @@ inputs:
     description: The ARN of an IAM role
     default: ""
   region:
-    description: Where to ask for the role. Each stack names its own region.
-    default: us-east-1
+    description: The region of the state bucket, or us-east-1 if empty. Each stack names its own region.
+    default: ""
+  seconds:
+    description: How long the role's credentials last. They are not renewed.
+    default: "3600"
 runs:
   using: composite
   steps:
@@ -14,12 +17,24 @@ runs:
       with:
         python-version: "3.12"
         cache: pip
-    - run: make setup && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+    - name: Install
       shell: bash
+      run: |
+        python -m venv .venv
+        .venv/bin/pip install --quiet -r requirements.txt
+        echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+    - name: Choose Pulumi's version
+      id: pulumi
+      shell: bash
+      # The CLI and the Python package are released together, so requirements.txt pins both.
+      run: python -c 'from importlib.metadata import version; print("version=" + version("pulumi"))' >> "$GITHUB_OUTPUT"
     - if: inputs.role != ''
-      uses: pulumi/actions@v6
+      uses: pulumi/actions@v7
+      with:
+        pulumi-version: ${{ steps.pulumi.outputs.version }}
     - if: inputs.role != ''
       uses: aws-actions/configure-aws-credentials@v6
       with:
         role-to-assume: ${{ inputs.role }}
-        aws-region: ${{ inputs.region }}
+        role-duration-seconds: ${{ inputs.seconds }}
+        aws-region: ${{ inputs.region || 'us-east-1' }}
