@@ -67,6 +67,7 @@ def demo(
     from gpufleet.cli.sandbox_stack import region_of, sandbox_config
     from gpufleet.kubeflow.releases import kubeflow_releases
     from gpufleet.kubeflow.source import SourceUnavailable
+    from gpufleet.sandbox import programs
     from gpufleet.sandbox.demo import IDLE_TIMEOUT, WHAT_IS_REAL, Demo
 
     sandbox = _sandbox()
@@ -76,6 +77,12 @@ def demo(
     notes = [f"In the sandbox's copy of {path.name}, idleTimeout is shortened to {IDLE_TIMEOUT}."]
     for group in config.get("gpufleet:groups", {}).values():
         group["idleTimeout"] = IDLE_TIMEOUT
+    if config["gpufleet:cluster"].pop("protect", None):
+        notes.append("The copy has no `cluster.protect`, since the demo ends with a destroy.")
+    if supplied := programs.supplied_names():
+        notes.append(
+            f"{programs.BIN_VARIABLE} supplies real programs for the sandbox: {', '.join(supplied)}."
+        )
     try:
         warnings += tuple(kubeflow_releases(fleet)[1])
     except SourceUnavailable as error:

@@ -27,7 +27,7 @@ def project_files(name: str) -> dict[str, str]:
         "Pulumi.yaml": dump_documents({"name": name, "runtime": runtime, "stackConfigDir": "stacks"}),
         "__main__.py": shipped.joinpath("program.txt").read_text(),
         "stacks/Pulumi.dev.yaml": f"# yaml-language-server: $schema=../{SCHEMA}\n"
-        + shipped.joinpath("Pulumi.dev.yaml").read_text(),
+        + _protected(shipped.joinpath("Pulumi.dev.yaml").read_text()),
         SCHEMA: json.dumps(stack_file_schema(), indent=2) + "\n",
         "requirements.txt": requirements_file(),
         "Makefile": shipped.joinpath("Makefile").read_text(),
@@ -35,6 +35,12 @@ def project_files(name: str) -> dict[str, str]:
         ".github/actions/setup/action.yml": shipped.joinpath("action.yml").read_text(),
         **workflows,
     }
+
+
+def _protected(stack: str) -> str:
+    """Adds `protect` as the last key of `gpufleet:cluster`, which the groups follow."""
+    lines = "    # To tear the stack down, set this to false and run `pulumi up` first.\n    protect: true\n"
+    return stack.replace("  gpufleet:groups:\n", f"{lines}  gpufleet:groups:\n")
 
 
 def _without_prod(workflow: str) -> str:

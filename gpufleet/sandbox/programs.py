@@ -20,6 +20,12 @@ def supplied(name: str) -> Path | None:
     return Path(found).absolute() if found else None
 
 
+def supplied_names() -> list[str]:
+    """The names of the programs in that folder."""
+    folder = os.environ.get(BIN_VARIABLE)
+    return sorted(each.name for each in Path(folder).glob("*") if supplied(each.name)) if folder else []
+
+
 def program(name: str) -> Path:
     """The supplied program of this name, or else the pinned one."""
     return supplied(name) or tools.install(pins.SANDBOX_TOOLS) / "bin" / name

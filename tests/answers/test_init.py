@@ -28,6 +28,9 @@ def test_a_new_project_passes_check_and_knows_only_its_own_stack(run, tmp_path):
     folder = tmp_path / "our GPUs"
     run("init", folder)
     assert gpufleet("check", "-s", "dev", cwd=folder).returncode == 0
+    assert (
+        read_documents(folder / "stacks/Pulumi.dev.yaml")[0]["config"]["gpufleet:cluster"]["protect"] is True
+    )
     assert read_documents(folder / "Pulumi.yaml")[0]["name"] == "our-GPUs"
     assert (folder / "gpufleet.schema.json").read_text() == run("schema").stdout
     workflows = "".join(path.read_text() for path in folder.glob(".github/workflows/*"))
