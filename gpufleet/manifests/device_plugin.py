@@ -41,6 +41,7 @@ def shared_device_plugin() -> list[Manifest]:
         {"name": "CONFIG_FILE", "value": "/config.yaml"},
         {"name": "NVIDIA_MIG_MONITOR_DEVICES", "value": "all"},
     ]
-    # Reading a MIG layout takes this.
-    container["securityContext"] = {"capabilities": {"add": ["SYS_ADMIN"]}}
+    # Reading a MIG layout takes the device files in /dev/nvidia-caps. In its default mode, container toolkit
+    # 1.18 to 1.20.0 ignores NVIDIA_MIG_MONITOR_DEVICES, and only a privileged container has those files.
+    container["securityContext"] = {"privileged": True}
     return [on_nodes_with([{"key": SHARING_LABEL, "operator": "Exists"}], daemon_set, pins.DEVICE_PLUGIN)]

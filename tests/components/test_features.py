@@ -13,6 +13,7 @@ from gpufleet.kubeflow.releases import kubeflow_releases
 from gpufleet.manifests import autoscaler
 from gpufleet.model.cost import Cost
 from gpufleet.model.quota import quotas_needed
+from gpufleet.sandbox.standins.devices import gpus_of
 from gpufleet.sandbox.standins.registration import node_config
 from gpufleet.sandbox.standins.scale_up import tagged
 from tests.components.program import deploy
@@ -103,6 +104,15 @@ def test_the_plugin_the_autoscaler_and_the_form_have_the_same_count(kubeflow_sou
     ]
     assert "replicas: 4" in user_data(sharing, "sliced")
     assert "mig-layout 1g.5gb 7 56" in user_data(sharing, "divided")
+
+
+def test_a_mig_node_has_gpus_only_under_a_privileged_plugin():
+    sharing = deployed("sharing")
+    p4d = {"GpuInfo": {"Gpus": [{"Count": 8, "MemoryInfo": {"SizeInMiB": 40960}}]}}
+    pod = sharing.one("DaemonSet", "plugin-shared").inputs["spec"]["template"]["spec"]
+    assert gpus_of(pod, user_data(sharing, "divided"), p4d) == 56
+    pod["containers"][0]["securityContext"] = {"capabilities": {"add": ["SYS_ADMIN"]}}
+    assert gpus_of(pod, user_data(sharing, "divided"), p4d) == 0
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,9 @@ def gpus_of(plugin: Object, user_data: str, instance_type: Object) -> int:
     if config is None or bool(layout) != (config.get("flags", {}).get("migStrategy") == "single"):
         return 0
     if layout:
+        # With the image's container toolkit, any other container ends with "Insufficient Permissions".
+        if not plugin["containers"][0].get("securityContext", {}).get("privileged"):
+            return 0
         sevenths, gigabytes, each = map(int, layout.groups())
         memory = instance_type["GpuInfo"]["Gpus"][0]["MemoryInfo"]["SizeInMiB"]
         physical *= each if sevenths * each <= 7 and gigabytes * each * 1000 <= memory * 1.05 else 0
