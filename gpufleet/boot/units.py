@@ -136,8 +136,10 @@ def _prepull(node: NodeModel) -> list[Step]:
     """Kubelet starts it, and nothing waits for it. An image's name holds nothing that systemd expands."""
     script, wants = _shipped_script("prepull"), ["network-online.target", "containerd.service"]
     start = " ".join([script.path, *sorted(node.config.prepull)])
+    # Installing a driver restarts containerd, which would end a pull.
+    after = ["gpufleet-install-driver.service"] if node.driver.install else []
     return (
-        [Step("prepull", start, PREPULL_SECONDS, [script], blocks=False, wants=wants)]
+        [Step("prepull", start, PREPULL_SECONDS, [script], blocks=False, wants=wants, after=after)]
         if node.config.prepull
         else []
     )

@@ -236,3 +236,35 @@ def test_images_are_pulled_side_by_side_and_kubelet_waits_for_none(machine):
     noted = machine.first_boot(node_of(prepull=["a/b:1", "c/d:2"]))
     assert {"kubelet", *(f"--namespace k8s.io pull --quiet {i}" for i in ("a/b:1", "c/d:2"))} <= set(noted)
     assert "could not prepull c/d:2" in machine.journal
+
+
+ECR = "123456789012.dkr.ecr.eu-west-2.amazonaws.com"
+
+
+@pytest.mark.parametrize("pull", ["true", "false", "sleep 600"], ids=["works", "fails", "hangs"])
+def test_an_ecr_login_is_where_soci_reads_it_for_as_long_as_the_pulls_take(machine, pull):
+    machine.program("aws", 'echo "token-for-$4"')
+    machine.program(
+        "nerdctl",
+        f"""case $1 in
+          login) note "ecr: $(cat) for $5 into $DOCKER_CONFIG" ;;
+          logout) note "ecr: $2 out of $DOCKER_CONFIG" ;;
+          *) note "ecr: pull"; {pull} ;;
+        esac""",
+    )
+    if pull.startswith("sleep"):
+        machine.unit("gpufleet-prepull.service.d/hurry.conf", "[Service]\nTimeoutStartSec=3\n")
+    noted = machine.first_boot(node_of(prepull=[f"{ECR}/a:1", f"{ECR}/b:1"]))
+    assert [line for line in noted if line.startswith("ecr: ")] == [
+        f"ecr: token-for-eu-west-2 for https://{ECR} into /root/.docker",
+        *["ecr: pull"] * 2,
+        f"ecr: https://{ECR} out of /root/.docker",
+    ]
+
+
+def test_no_image_is_pulled_until_the_driver_install_has_restarted_containerd(machine):
+    for name in ("rpm", "dnf", "nodeadm", "modprobe"):
+        machine.program(name, "sleep 0.1; echo 580.65.06")
+    machine.program("nerdctl", "note pull")
+    noted = machine.first_boot(node_of(prepull="a/b:1", driver={"install": "580"}))
+    assert [line for line in noted if line in ("containerd", "pull")] == ["containerd", "containerd", "pull"]

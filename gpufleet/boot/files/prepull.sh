@@ -3,15 +3,20 @@
 set -uo pipefail
 # Where kubelet will look for them.
 grep -Eq "snapshotter = .soci." /etc/containerd/config.toml && export CONTAINERD_SNAPSHOTTER=soci
-pull() {
-  DOCKER_CONFIG=$(mktemp -d)
-  export DOCKER_CONFIG
-  if [[ $1 =~ ^([0-9]{12}\.dkr\.ecr\.([a-z0-9-]+)\.amazonaws\.com(\.cn)?)/ ]]; then
-    aws ecr get-login-password --region "${BASH_REMATCH[2]}" |
-      nerdctl login --username AWS --password-stdin "https://${BASH_REMATCH[1]}"
+# SOCI fetches the layers itself, with root's logins. It prefers them to kubelet's, so none may stay and expire.
+export DOCKER_CONFIG=/root/.docker
+declare -A regions=()
+trap 'for host in "${!regions[@]}"; do nerdctl logout "https://$host"; done' EXIT
+for image; do
+  if [[ $image =~ ^([0-9]{12}\.dkr\.ecr\.([a-z0-9-]+)\.amazonaws\.com(\.cn)?)/ ]]; then
+    regions[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
   fi
-  nerdctl --namespace k8s.io pull --quiet "$1" || echo "gpufleet: could not prepull $1"
-  rm -r "$DOCKER_CONFIG"
-}
-for image; do pull "$image" & done
+done
+for host in "${!regions[@]}"; do
+  aws ecr get-login-password --region "${regions[$host]}" |
+    nerdctl login --username AWS --password-stdin "https://$host"
+done
+for image; do
+  nerdctl --namespace k8s.io pull --quiet "$image" || echo "gpufleet: could not prepull $image" &
+done
 wait
