@@ -5,19 +5,26 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class KubernetesPins:
-    """No node image for the version is older than `no_ami_before`, about a month before EKS offered it."""
+    """What goes with one version of Kubernetes.
+
+    No node image for the version is older than `no_ami_before`, about a month before EKS offered it.
+    `kernel` is the oldest Linux that those images boot.
+    """
 
     autoscaler_image: str
     ami_release: str
     no_ami_before: str
     extended_support: bool = False
+    kernel: tuple[int, int] = (6, 18)
 
 
 _AUTOSCALER = "registry.k8s.io/autoscaling/cluster-autoscaler"
 
 KUBERNETES = {
-    "1.34": KubernetesPins(f"{_AUTOSCALER}:v1.34.5", "v20260714", "v20250901", extended_support=True),
-    "1.35": KubernetesPins(f"{_AUTOSCALER}:v1.35.2", "v20260714", "v20251201"),
+    "1.34": KubernetesPins(
+        f"{_AUTOSCALER}:v1.34.5", "v20260714", "v20250901", extended_support=True, kernel=(6, 12)
+    ),
+    "1.35": KubernetesPins(f"{_AUTOSCALER}:v1.35.2", "v20260714", "v20251201", kernel=(6, 12)),
     "1.36": KubernetesPins(f"{_AUTOSCALER}:v1.36.1", "v20260714", "v20260501"),
     "1.37": KubernetesPins(f"{_AUTOSCALER}:v1.37.0", "v20261112", "v20260901"),
 }

@@ -13,6 +13,8 @@ OLDEST_BRANCH = 560
 # Fractional L4s need the GRID module, which the EKS image has for this branch alone.
 GRID_BRANCH = 580
 CUDA_13_DRIVER = 580
+# Branches that NVIDIA has ended, each with the first Linux that its last published source does not build on.
+FAILS_FROM_KERNEL = {560: (6, 12), 565: (6, 15), 575: (6, 17)}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpufleet import pins
 from gpufleet.boot import user_data
 from gpufleet.boot.units import hook_step
+from gpufleet.catalogue.gpus import FAILS_FROM_KERNEL
 from gpufleet.catalogue.instances import SUCCESSORS
 from gpufleet.checks.features import check_features
 from gpufleet.model.fleet import Fleet
@@ -85,12 +86,31 @@ def _driver(node: NodeModel, path: str) -> Iterator[Finding]:
             install, f"{fractional[0]} needs the GRID driver, which only the image has. Remove driver."
         )
     elif driver.install < driver.oldest:
-        yield Finding(install, f'"{driver.install}" is too old: {needs_newer}. Use "{driver.oldest}".')
+        branch = pins.IMAGE_DRIVER if driver.oldest in FAILS_FROM_KERNEL else driver.oldest
+        yield Finding(install, f'"{driver.install}" is too old: {needs_newer}. Use "{branch}".')
     elif driver.newest and driver.install > driver.newest:
         yield Finding(install, f'"{driver.install}" is too new: {needs_older}. Use "{driver.newest}".')
     elif driver.proprietary and (open_only := [t.name for t in node.types if t.gpu.module == "open"]):
         message = f"{open_only[0]} needs the open kernel module, and another type the proprietary one."
         yield Finding(install, f"{message} Remove driver, or make two groups.")
+    else:
+        yield from _kernel(node, driver.install, path)
+
+
+def _kernel(node: NodeModel, branch: int, path: str) -> Iterator[Finding]:
+    """Whether the driver's kernel module builds on the node's Linux."""
+    kernel, broken = pins.KUBERNETES[node.image.kubernetes].kernel, FAILS_FROM_KERNEL.get(branch)
+    if broken is None or kernel < broken:
+        return
+    # The user's own image may have any kernel. NVIDIA's packages may have a fix for the first broken kernel.
+    is_sure = node.image.parameter is not None and kernel > broken
+    message = (
+        f'"{branch}" {"does" if is_sure else "may"} not build on Linux {kernel[0]}.{kernel[1]}, which '
+        f"EKS's image for Kubernetes {node.image.kubernetes} boots. No node can join without the driver. "
+        f'Use "{pins.IMAGE_DRIVER}".'
+    )
+    reads = ("gpufleet:cluster.version", f"{path}.ami")
+    yield Finding(f"{path}.driver.install", message, "error" if is_sure else "warning", reads=reads)
 
 
 def _hooks(node: NodeModel, fleet: Fleet, path: str) -> Iterator[Finding]:

@@ -247,3 +247,31 @@ def test_any_value_anywhere_is_taken_or_explained(place, value):
         assert fleet_of(with_value(P3, place, value)).id.startswith("gpufleet/test/")
     except InvalidStack as invalid:
         assert all(error.path.startswith(("gpufleet:", "aws:region")) for error in invalid.errors)
+
+
+@pytest.mark.parametrize("branch", ["560", "565", "575"])
+@pytest.mark.parametrize("version", ["1.36", "1.37"])
+def test_a_driver_that_cannot_build_on_the_images_kernel_is_refused(branch, version):
+    (error,) = errors_of(config({"driver": {"install": branch}}, {"version": version}))
+    assert f'driver.install: "{branch}" does not build on Linux 6.18' in error
+
+
+@pytest.mark.parametrize(
+    ("branch", "version", "ami", "is_doubted"),
+    [
+        ("560", "1.35", None, True),
+        ("565", "1.35", None, False),
+        ("575", "1.35", None, False),
+        ("570", "1.36", None, False),
+        ("575", "1.36", "ami-0123456789abcdef0", True),
+    ],
+)
+def test_a_driver_that_may_not_build_gets_a_warning(branch, version, ami, is_doubted):
+    warnings = warnings_of(config({"driver": {"install": branch}, "ami": ami}, {"version": version}))
+    assert ["may not build" in warning for warning in warnings] == [True] * is_doubted
+
+
+@pytest.mark.parametrize("kind", ["g6.xlarge", "p6-b200.48xlarge", "g7e.2xlarge"])
+def test_the_branch_suggested_for_a_driver_that_is_too_old_is_accepted(kind):
+    (error,) = errors_of(config({"instanceTypes": kind, "driver": {"install": "550"}}))
+    assert warnings_of(config({"instanceTypes": kind, "driver": {"install": error.split('"')[-2]}})) == []
