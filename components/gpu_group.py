@@ -112,9 +112,11 @@ class GpuGroup(pulumi.ComponentResource):
         fleet, node = self._args.fleet, self._args.node
         if not (node.config.efa or self._args.before.deployed.outputs("SecurityGroup", node.group)):
             return []
+        prefix = _iam.name_prefix(fleet, node.group)
         group = aws.ec2.SecurityGroup(
             self._prefix,
-            name_prefix=_iam.name_prefix(fleet, node.group),
+            # EC2 refuses a name that starts as an id does.
+            name_prefix=f"efa-{prefix}" if prefix.startswith("sg-") else prefix,
             description="EFA needs all traffic between its nodes allowed, in both directions",
             vpc_id=self._args.subnets.vpc_id,
             ingress=[aws.ec2.SecurityGroupIngressArgs(protocol="-1", from_port=0, to_port=0, self=True)],

@@ -45,9 +45,8 @@ class Daemon:
 
 
 DEVICE_PLUGIN = Daemon("nvcr.io/nvidia/k8s-device-plugin:v0.20.0", 10, 64)
-EFA_PLUGIN = Daemon(
-    "602401143452.dkr.ecr.us-west-2.amazonaws.com/eks/aws-efa-k8s-device-plugin:v0.5.20", 10, 20
-)
+# In EKS's registry for the stack's region.
+EFA_PLUGIN = Daemon("eks/aws-efa-k8s-device-plugin:v0.5.20", 10, 20)
 TERMINATION_HANDLER = Daemon("public.ecr.aws/aws-ec2/aws-node-termination-handler:v1.25.6", 10, 64)
 DCGM_EXPORTER = Daemon("nvcr.io/nvidia/k8s/dcgm-exporter:4.5.3-4.8.2-distroless", 100, 128)
 VECTOR_ADD_IMAGE = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0"

@@ -1,8 +1,10 @@
 """The DaemonSets that only some stacks need. Each selects on a label that is set at boot."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from gpufleet import pins
+from gpufleet.catalogue.registries import eks_registry
 from gpufleet.config.scheduling import CAPACITY_LABEL, EFA_LABEL, GROUP_LABEL
 from gpufleet.manifests.device_plugin import SHARED_PLUGIN, shared_device_plugin
 from gpufleet.manifests.objects import Manifest, load, on_nodes_with
@@ -20,7 +22,8 @@ def node_services(fleet: Fleet, kept: Collection[str] = ()) -> list[Manifest]:
     if SHARED_PLUGIN in kept or any(group.sharing for group in groups):
         objects += shared_device_plugin()
     if EFA_PLUGIN in kept or any(group.efa for group in groups):
-        objects += _shipped("efa_plugin.yaml", EFA_LABEL, pins.EFA_PLUGIN)
+        image = f"{eks_registry(fleet.stack.region)}/{pins.EFA_PLUGIN.image}"
+        objects += _shipped("efa_plugin.yaml", EFA_LABEL, replace(pins.EFA_PLUGIN, image=image))
     if any(group.is_spot for group in groups):
         objects += _shipped("termination_handler.yaml", CAPACITY_LABEL, pins.TERMINATION_HANDLER)
     if fleet.stack.metrics:

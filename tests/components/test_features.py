@@ -11,6 +11,7 @@ import yaml
 from gpufleet.config.settings import read_stack_file
 from gpufleet.kubeflow.releases import kubeflow_releases
 from gpufleet.manifests import autoscaler
+from gpufleet.manifests.node_services import node_services
 from gpufleet.model.cost import Cost
 from gpufleet.model.quota import quotas_needed
 from gpufleet.sandbox.standins.devices import gpus_of
@@ -137,6 +138,28 @@ def test_each_network_card_gets_an_interface_with_both_security_groups(kind, fir
         rules["ingress"] == rules["egress"] == [{"protocol": "-1", "fromPort": 0, "toPort": 0, "self": True}]
     )
     assert deployment.one("Group").inputs["placementGroup"] == deployment.one("PlacementGroup").inputs["name"]
+
+
+@pytest.mark.parametrize(
+    ("region", "registry"),
+    [
+        ("eu-west-2", "602401143452.dkr.ecr.eu-west-2.amazonaws.com"),
+        ("ap-south-2", "900889452093.dkr.ecr.ap-south-2.amazonaws.com"),
+        ("us-gov-west-1", "013241004608.dkr.ecr.us-gov-west-1.amazonaws.com"),
+        ("cn-north-1", "918309763551.dkr.ecr.cn-north-1.amazonaws.com.cn"),
+        ("eu-west-9", "602401143452.dkr.ecr.us-west-2.amazonaws.com"),
+    ],
+)
+def test_the_efa_plugin_comes_from_the_regions_own_registry(region, registry):
+    values = config({"instanceTypes": "g6.8xlarge", "efa": True}, {"zone": f"{region}a"})
+    (plugin,) = node_services(fleet_of(values | {"aws:region": region}))
+    assert plugin["spec"]["template"]["spec"]["containers"][0]["image"].startswith(f"{registry}/eks/aws-efa-")
+
+
+@pytest.mark.parametrize(("cluster", "prefix"), [("sg", "efa-sg-train-"), ("sgx", "sgx-train-")])
+def test_no_security_groups_name_starts_like_an_id(cluster, prefix):
+    made = deploy(config({"instanceTypes": "g6.8xlarge", "efa": True}, {"name": cluster}))
+    assert made.one("SecurityGroup").inputs["namePrefix"] == prefix
 
 
 def test_the_nccl_example_takes_two_nodes_of_its_stack():
