@@ -67,12 +67,25 @@ def _offerings(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
 
 def _quotas(aws: Aws, fleet: Fleet, answers: Answers) -> Iterator[Finding]:
     for quota in quotas_needed(fleet):
-        if quota.code == "unknown":
-            yield Finding("gpufleet:instanceSpecs", f"the quota of {quota.name} is not checked.", "warning")
+        if (vcpus := _granted(aws, quota)) is None:
+            message = f"the quota of {quota.name} is not checked. Look it up in the Service Quotas console."
+            yield Finding("gpufleet:groups", message, "warning")
         else:
-            found = aws.call("service-quotas", "get_service_quota", ServiceCode="ec2", QuotaCode=quota.code)
-            answers.granted[quota] = int(found["Quota"]["Value"])
+            answers.granted[quota] = vcpus
     yield from check_quotas(fleet, answers.granted)
+
+
+def _granted(aws: Aws, quota: Quota) -> int | None:
+    """The quota's vCPUs, or None if gpufleet has no code for it that the region knows."""
+    if quota.code == "unknown":
+        return None
+    try:
+        found = aws.call("service-quotas", "get_service_quota", ServiceCode="ec2", QuotaCode=quota.code)
+    except AwsError as error:
+        if error.code != "NoSuchResourceException":
+            raise
+        return None
+    return int(found["Quota"]["Value"])
 
 
 def _reservations(aws: Aws, fleet: Fleet) -> Iterator[Finding]:

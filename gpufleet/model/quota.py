@@ -29,6 +29,9 @@ class SizedGroup:
         letters = re.split(r"[^a-z]", kind.name)[0]
         known = (family for pattern, family in _FAMILIES.items() if re.fullmatch(pattern, letters))
         name, on_demand, spot = next(known, (letters.upper(), "unknown", "unknown"))
+        if self.is_spot and name == "P":
+            generation = kind.name[:2].upper()
+            name, spot = _SPOT_P.get(generation, (generation, spot))
         return (
             Quota(f"Spot {name} instances", spot)
             if self.is_spot
@@ -38,9 +41,14 @@ class SizedGroup:
 
 # By the letters that a type's name starts with: the family's name, and its two codes.
 _FAMILIES = {
-    r"p": ("P", "L-417A185B", "L-7212CCBC"),
+    r"p": ("P", "L-417A185B", "unknown"),
     r"g|gr|vt": ("G and VT", "L-DB2E81BA", "L-3819A6DF"),
     r"[acdhimrtz]|im|is": ("Standard", "L-1216C47A", "L-34B43A08"),
+}
+# Spot P instances have a quota for each of these sets of generations. AWS's list names none for P6.
+_SPOT_P = {
+    **dict.fromkeys(("P2", "P3", "P4"), ("P4, P3 and P2", "L-7212CCBC")),
+    "P5": ("P5", "L-C4BD4855"),
 }
 
 

@@ -51,6 +51,16 @@ def test_a_group_of_two_families_needs_the_whole_of_both_quotas(check):
     assert quotas == {"L-417A185B": 16, "L-DB2E81BA": 48, "L-1216C47A": 6}
 
 
+@pytest.mark.parametrize(
+    ("kind", "spot"),
+    [("p4d.24xlarge", "L-7212CCBC"), ("p5en.48xlarge", "L-C4BD4855"), ("p6-b200.48xlarge", "unknown")],
+)
+def test_p_generations_share_an_on_demand_quota_and_not_a_spot_one(check, kind, spot):
+    groups = {capacity: {"instanceTypes": kind, "capacity": capacity} for capacity in ("spot", "on-demand")}
+    codes = {each["code"] for each in check(config(groups=groups))["quotas"]}
+    assert codes == {spot, "L-417A185B", "L-1216C47A"}
+
+
 def test_a_ceiling_above_the_budget_is_a_negative_verdict_and_stops_the_program(check):
     assert check(config(budget={"maxHourly": "1.29"}))["status"] == 0
     over = config(budget={"maxHourly": 1.28})

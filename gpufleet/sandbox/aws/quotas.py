@@ -6,8 +6,9 @@ from moto.core.responses import ActionResult
 from moto.servicequotas.exceptions import NoSuchResource
 from moto.servicequotas.responses import ServiceQuotasResponse
 
-# By the first letter of a type's name, on demand and spot. Any other is a standard instance.
+# By the start of a type's name, on demand and spot. The first match counts.
 CODES = {
+    "p5": ("L-417A185B", "L-C4BD4855"),
     "p": ("L-417A185B", "L-7212CCBC"),
     "g": ("L-DB2E81BA", "L-3819A6DF"),
     "": ("L-1216C47A", "L-34B43A08"),
@@ -18,7 +19,7 @@ _granted: dict[tuple[str, str], float] = {}
 
 
 def code_of(instance_type: str, is_spot: bool) -> str:
-    return CODES.get(instance_type[0], CODES[""])[is_spot]
+    return next(codes[is_spot] for start, codes in CODES.items() if instance_type.startswith(start))
 
 
 def granted(region: str, code: str) -> float:
