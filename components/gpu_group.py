@@ -127,7 +127,7 @@ class GpuGroup(pulumi.ComponentResource):
         return [group]
 
     def _placement_group(self, share: ZoneShare) -> aws.ec2.PlacementGroup | None:
-        """A reservation has its instances placed already."""
+        """A group with a reservation gets none: a placement group could rule out the reserved hardware."""
         node = self._args.node
         exists = self._args.before.deployed.outputs("PlacementGroup", f"{node.group}-{share.zone}")
         if not (exists or (node.config.efa and not node.config.reservation)):

@@ -104,10 +104,14 @@ def check_reservation(node: NodeModel, described: Mapping[str, Any] | None) -> I
         ("InstanceType", node.types[0].name, "Change instanceTypes"),
         ("AvailabilityZone", node.shares[0].zone, "Change zones"),
         ("InstancePlatform", "Linux/UNIX", "Use another reservation"),
+        ("Tenancy", "default", "Use a reservation on shared hardware"),
         ("ReservationType", "default", "gpufleet cannot launch into a Capacity Block"),
     ):
         if (theirs := described.get(field, ours)) != ours:
             yield Finding(path, f"{name} has the {field} {theirs}, and the group needs {ours}. {fix}.")
+    if placement := described.get("PlacementGroupArn"):
+        problem = f"is in the placement group {placement.rpartition('/')[2]}, where gpufleet cannot launch"
+        yield Finding(path, f"{name} {problem}. Use a reservation that has no placement group.")
     if described["State"] != "active":
         yield Finding(path, f"{name} is {described['State']}, so no node can start. Use an active one.")
     elif (size := described["TotalInstanceCount"]) != node.config.max_size:

@@ -6,9 +6,10 @@ from datetime import timedelta
 
 import pytest
 
+from gpufleet.checks.availability import check_reservation
 from gpufleet.config.limits import today
 from tests.components.program import deploy
-from tests.support import KUBEFLOW, MISTAKES, assert_names_every_mistake, config, errors_of, gpufleet
+from tests.support import KUBEFLOW, MISTAKES, assert_names_every_mistake, config, errors_of, gpufleet, node_of
 
 # Control plane, NAT gateway with its address, and one m6i.large with 80 GiB of gp3.
 SYSTEM_NODE = 0.096 + 80 * 0.08 / 730
@@ -95,6 +96,21 @@ def test_a_price_that_is_unknown_never_passes_a_budget(check):
 def test_a_refusal_names_its_cause(values, words):
     (error,) = errors_of(values)
     assert words in error
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"Tenancy": "dedicated"}, "has the Tenancy dedicated"),
+        ({"PlacementGroupArn": "arn:aws:ec2:us-east-1:123456789012:placement-group/near"}, "group near"),
+    ],
+)
+def test_a_reservation_that_no_node_could_launch_into_is_an_error(fields, words):
+    node = node_of(capacity={"reservation": f"cr-{0:017}"})
+    usable = {"State": "active", "TotalInstanceCount": 1, "Tenancy": "default"}
+    assert list(check_reservation(node, usable)) == []
+    (finding,) = check_reservation(node, usable | fields)
+    assert (finding.level, words in finding.message) == ("error", True)
 
 
 def test_a_preview_prints_the_same_warnings(check):

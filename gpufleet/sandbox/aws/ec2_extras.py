@@ -53,11 +53,13 @@ def delete_placement_group(call: Any) -> ActionResult:
 
 def create_capacity_reservation(call: Any) -> ActionResult:
     name = f"cr-{uuid.uuid4().hex[:17]}"
-    given = {key: call._get_param(key) for key in ("InstanceType", "AvailabilityZone", "InstancePlatform")}
+    keys = ("InstanceType", "AvailabilityZone", "InstancePlatform", "PlacementGroupArn", "Tenancy")
+    given = {key: value for key in keys if (value := call._get_param(key))}
     count = call._get_param("InstanceCount")
     _reservations[name] = {
         "CapacityReservationId": name,
         "State": "active",
+        "Tenancy": "default",
         "TotalInstanceCount": count,
         **given,
     }
