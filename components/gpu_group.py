@@ -195,5 +195,7 @@ class GpuGroup(pulumi.ComponentResource):
                 parent=self,
                 depends_on=[*after, *filter(None, [placement])],
                 ignore_changes=["desiredCapacity"],
+                # The name is fixed, so a replacement fails with AlreadyExists, and no live node is ended.
+                delete_before_replace=False,
             ),
         )

@@ -254,3 +254,8 @@ def test_a_secret_in_a_hook_makes_the_boot_data_secret_and_stays_out_of_messages
     with pytest.raises(pulumi.RunError, match="holds a secret") as raised:
         deploy(config({"maxSize": "hunter2"}), ["gpufleet:groups"])
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_scaling_group_is_never_deleted_to_make_way_for_its_replacement():
+    request = deploy(config()).one("Group").request
+    assert (request.deleteBeforeReplaceDefined, request.deleteBeforeReplace) == (True, False)

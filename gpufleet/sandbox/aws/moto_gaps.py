@@ -5,7 +5,8 @@ import hashlib
 import re
 from typing import Any
 
-from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.autoscaling.exceptions import AutoscalingClientError
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
 from moto.core.utils import utcnow
 from moto.ec2.models import instance_types
 from moto.ec2.models.launch_templates import LaunchTemplateBackend, LaunchTemplateVersion
@@ -26,6 +27,7 @@ def fill() -> None:
     _keep_template_tags_apart()
     _keep_overrides_on_update()
     _read_user_data_of_later_versions()
+    _refuse_a_second_group_of_a_name()
 
 
 def offer_p3() -> None:
@@ -96,3 +98,16 @@ def _read_user_data_of_later_versions() -> None:
         return parse_user_data(str(text)) if text else None
 
     LaunchTemplateVersion.user_data = property(user_data)  # type: ignore[method-assign,assignment]
+
+
+def _refuse_a_second_group_of_a_name() -> None:
+    """moto overwrites the Auto Scaling group that has the name."""
+    create: Any = AutoScalingBackend.create_auto_scaling_group
+
+    def create_auto_scaling_group(backend: Any, name: str, **given: Any) -> Any:
+        if name in backend.autoscaling_groups:
+            message = f"AutoScalingGroup by this name already exists: {name}"
+            raise AutoscalingClientError("AlreadyExists", message)
+        return create(backend, name, **given)
+
+    AutoScalingBackend.create_auto_scaling_group = create_auto_scaling_group  # type: ignore[method-assign,assignment]
