@@ -6,6 +6,7 @@ import pulumi
 import pulumi_aws as aws
 
 from gpufleet.manifests.autoscaler import NAMESPACE, SERVICE_ACCOUNT, autoscaler
+from gpufleet.manifests.objects import annotate
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.tags import discovery_tags, stack_tags
 from gpufleet.preflight.account import Account
@@ -61,6 +62,10 @@ class Autoscaler(pulumi.ComponentResource):
             tags=stack_tags(fleet),
             opts=child,
         )
+        *supporting, deployment = autoscaler(fleet)
+        if fleet.stack.mode == "hibernated":
+            # No pod can be ready. A refresh would record that as a failure, which each later run would retry.
+            annotate(deployment, "pulumi.com/skipAwait", "true")
         # A pod gets its credentials when it is made, so the association must come first.
-        make_objects(name, autoscaler(fleet), args.target, self, after=[policy, identity])
+        make_objects(name, [*supporting, deployment], args.target, self, after=[policy, identity])
         self.register_outputs({})

@@ -1,5 +1,6 @@
 """Asks AWS, before anything is made, whether the stack can work in this account."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,9 +11,11 @@ import pulumi_aws as aws
 
 from gpufleet.checks.availability import check_offerings, offered_types, type_names
 from gpufleet.checks.supplied import SUBNETS, Subnet, check_existing, check_subnets
+from gpufleet.live.state import Deployed
 from gpufleet.model.addons import all_addons
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.node import NodeModel
+from gpufleet.preflight.guard import ONLY_MODE
 from gpufleet.problems import Finding, UserError
 
 # EKS takes no control-plane subnet in these zones.
@@ -54,7 +57,7 @@ class Account:
     existing_cluster: ExistingCluster | None
 
 
-def survey(fleet: Fleet, parent: pulumi.Resource) -> tuple[Account, list[Finding]]:
+def survey(fleet: Fleet, parent: pulumi.Resource, deployed: Deployed) -> tuple[Account, list[Finding]]:
     surveyor = _Surveyor(fleet, pulumi.InvokeOptions(parent=parent))
     with _asking("who is calling. Check your AWS credentials"):
         caller = aws.get_caller_identity(opts=surveyor.opts).arn
@@ -66,7 +69,7 @@ def survey(fleet: Fleet, parent: pulumi.Resource) -> tuple[Account, list[Finding
         account = Account(
             partition=caller.split(":")[1],
             control_plane_zones=surveyor.control_plane_zones(subnets) if is_ours else (),
-            addon_versions=surveyor.addon_versions() if is_ours else {},
+            addon_versions=surveyor.addon_versions(deployed) if is_ours else {},
             images={node.group: surveyor.image(node) for node in fleet.nodes},
             launch_types=surveyor.launch_types(),
             system_sizes=surveyor.system_sizes() if is_ours else None,
@@ -150,15 +153,25 @@ class _Surveyor:
             found.vpc_config.cluster_security_group_id,
         )
 
-    def addon_versions(self) -> dict[str, str]:
-        """EKS's default for this Kubernetes version. Left unset, an add-on would not follow an upgrade."""
+    def addon_versions(self, deployed: Deployed) -> dict[str, str]:
+        """EKS's default for this Kubernetes version. Left unset, an add-on would not follow an upgrade.
+
+        The deployed versions are kept by a run that changes only the mode, and by a hibernated stack,
+        which has no node for a new version to start on.
+        """
         version = self.cluster.version
-        return {
-            name: aws.eks.get_addon_version(
+        is_held = os.environ.get(ONLY_MODE) or self.fleet.stack.mode == "hibernated"
+        is_same_kubernetes = (deployed.outputs("eks/cluster:Cluster") or {}).get("version") == version
+
+        def version_of(name: str) -> str:
+            current = (deployed.outputs("Addon", name) or {}).get("addonVersion")
+            if current and is_held and is_same_kubernetes:
+                return str(current)
+            return aws.eks.get_addon_version(
                 addon_name=name, kubernetes_version=version, opts=self.opts
             ).version
-            for name in (addon.name for addon in all_addons(self.cluster))
-        }
+
+        return {addon.name: version_of(addon.name) for addon in all_addons(self.cluster)}
 
     def image(self, node: NodeModel) -> MachineImage:
         image = node.image

@@ -66,7 +66,7 @@ def preflight(
         building = background.submit(_write_charts, fleet, _chart_folder(name))
         before, findings = guard(fleet, name, parent)
         engine.report(findings, frozenset())
-        account, findings = (None, []) if stack.cluster.kubeconfig else survey(fleet, parent)
+        account, findings = (None, []) if stack.cluster.kubeconfig else survey(fleet, parent, before.deployed)
         engine.report(findings, secret_keys)
         charts, findings = building.result()
         engine.report(findings, secret_keys)

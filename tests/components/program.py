@@ -44,6 +44,7 @@ class Account(mocks.Mocks):
     on_spot: tuple = ()
     has_outputs: bool = True
     authentication_mode: str = "API"
+    addon_build: str = ""
     calls: list = field(init=False, default_factory=list)
     region: str = field(init=False, default="")
 
@@ -72,7 +73,7 @@ class Account(mocks.Mocks):
                 "names": [self.region + zone for zone in ZONES],
                 "zoneIds": ["use1-az1", "use1-az3", "use1-az2", "use1-az4"],
             },
-            "getAddonVersion": {"version": f"for-{args.args.get('kubernetesVersion')}"},
+            "getAddonVersion": {"version": f"for-{args.args.get('kubernetesVersion')}{self.addon_build}"},
             "getParameter": {"value": f"ami-of:{args.args.get('name')}"},
             "getAmi": {
                 "id": "ami-0123456789abcdef0",

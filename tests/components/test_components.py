@@ -8,6 +8,7 @@ import pytest
 from pulumi.runtime import rpc
 
 from gpufleet.config.settings import read_stack_file
+from gpufleet.preflight.guard import ONLY_MODE
 from tests.components.program import deploy
 from tests.support import ADMIN, KUBEFLOW, ROOT, config
 
@@ -259,3 +260,34 @@ def test_a_secret_in_a_hook_makes_the_boot_data_secret_and_stays_out_of_messages
 def test_a_scaling_group_is_never_deleted_to_make_way_for_its_replacement():
     request = deploy(config()).one("Group").request
     assert (request.deleteBeforeReplaceDefined, request.deleteBeforeReplace) == (True, False)
+
+
+def state_of(deployment):
+    return {urn: each.inputs for urn, each in deployment.registered.items()}
+
+
+@pytest.mark.parametrize(
+    ("mode", "only_mode", "kubernetes", "expected"),
+    [
+        ("asleep", "", "1.35", "for-1.35-newer"),
+        ("asleep", "1", "1.35", "for-1.35"),
+        ("awake", "1", "1.35", "for-1.35"),
+        ("hibernated", "", "1.35", "for-1.35"),
+        ("hibernated", "", "1.36", "for-1.36-newer"),
+    ],
+)
+def test_a_new_default_of_an_add_on_waits_for_a_full_run_with_nodes(
+    monkeypatch, mode, only_mode, kubernetes, expected
+):
+    state = state_of(deploy(config(cluster={"version": "1.35"})))
+    monkeypatch.setenv(ONLY_MODE, only_mode)
+    made = deploy(config(cluster={"version": kubernetes}, mode=mode), state=state, addon_build="-newer")
+    assert {addon.inputs["addonVersion"] for addon in made.all("Addon")} == {expected}
+
+
+@pytest.mark.parametrize(("mode", "skips"), [("awake", None), ("asleep", None), ("hibernated", "true")])
+def test_the_autoscaler_is_awaited_unless_the_stack_is_hibernated(mode, skips):
+    metadata = (
+        deploy(config(mode=mode), state=state_of(deploy(config()))).one("Deployment").inputs["metadata"]
+    )
+    assert metadata.get("annotations", {}).get("pulumi.com/skipAwait") == skips
