@@ -26,7 +26,7 @@ class Target:
     owner: str = ""
 
     def options(
-        self, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()
+        self, parent: pulumi.Resource, after: Sequence[pulumi.Input[pulumi.Resource]] = ()
     ) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(
             parent=parent, provider=self.provider, deleted_with=self.cluster, depends_on=list(after)
@@ -46,7 +46,7 @@ def make_objects(
     manifests: Iterable[Manifest],
     target: Target,
     parent: pulumi.Resource,
-    after: Sequence[pulumi.Resource] = (),
+    after: Sequence[pulumi.Input[pulumi.Resource]] = (),
 ) -> None:
     """Workloads come after their accounts and settings."""
     supporting: list[pulumi.Resource] = []

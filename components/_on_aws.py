@@ -69,11 +69,8 @@ def on_aws(name: str, fleet: Fleet, account: Account, before: Before, child: Chi
         PodIdentity(f"{name}-{identity.name}", args, child("cluster", "podIdentities", "kubeflow"))
     ready: list[pulumi.Resource] = [cluster]
     if "autoscaler" not in fleet.stack.cluster.provided:
-        ready.append(
-            Autoscaler(
-                f"{name}-autoscaler", AutoscalerArgs(fleet, account, eks, cluster.target), child("cluster")
-            )
-        )
+        scaler = AutoscalerArgs(fleet, account, eks, cluster.target, before.deployed)
+        ready.append(Autoscaler(f"{name}-autoscaler", scaler, child("cluster")))
     return Foundation(eks.name, cluster, ready, [each for group in groups for each in group.scaling_groups])
 
 

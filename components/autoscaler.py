@@ -1,10 +1,12 @@
 """cluster-autoscaler, with the right to resize this cluster's groups and no others."""
 
+from asyncio import sleep
 from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
+from gpufleet.live.state import Deployed
 from gpufleet.manifests.autoscaler import NAMESPACE, SERVICE_ACCOUNT, autoscaler
 from gpufleet.manifests.objects import annotate
 from gpufleet.model.fleet import Fleet
@@ -27,6 +29,8 @@ READ = [
     "eks:DescribeNodegroup",
 ]
 RESIZE = ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"]
+# EKS takes some seconds to act on a new Pod Identity association, and has no call that tells when it has.
+ASSOCIATION_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class AutoscalerArgs:
     account: Account
     eks: Eks
     target: Target
+    deployed: Deployed
 
 
 class Autoscaler(pulumi.ComponentResource):
@@ -67,5 +72,27 @@ class Autoscaler(pulumi.ComponentResource):
             # No pod can be ready. A refresh would record that as a failure, which each later run would retry.
             annotate(deployment, "pulumi.com/skipAwait", "true")
         # A pod gets its credentials when it is made, so the association must come first.
-        make_objects(name, [*supporting, deployment], args.target, self, after=[policy, identity])
+        make_objects(
+            name, [*supporting, deployment], args.target, self, after=[policy, _in_force(identity, args)]
+        )
         self.register_outputs({})
+
+
+def _in_force(
+    identity: aws.eks.PodIdentityAssociation, args: AutoscalerArgs
+) -> pulumi.Input[pulumi.Resource]:
+    """The association, once a new pod would get credentials from it.
+
+    In a cluster of our own, the pod follows the system nodes and add-ons, which take minutes.
+    """
+    if args.fleet.stack.cluster.is_ours or pulumi.runtime.is_dry_run():
+        return identity
+    earlier = args.deployed.outputs("PodIdentityAssociation", "autoscaler") or {}
+    has_run = args.deployed.outputs("Deployment", f"autoscaler-{NAMESPACE}/cluster-autoscaler") is not None
+
+    async def settled(association: str) -> pulumi.Resource:
+        if not (has_run and association == earlier.get("associationId")):
+            await sleep(ASSOCIATION_SECONDS)
+        return identity
+
+    return identity.association_id.apply(settled)

@@ -25,6 +25,7 @@ COMPUTED = {
         "kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16"},
         "vpcConfig": {"clusterSecurityGroupId": "sg-cluster", "subnetIds": []},
     },
+    "aws:eks/podIdentityAssociation:PodIdentityAssociation": {"associationId": "a-1"},
     "aws:ec2/launchTemplate:LaunchTemplate": {"latestVersion": 7},
     "random:index/randomPassword:RandomPassword": {"result": "generated", "bcryptHash": "hashed"},
 }
@@ -135,6 +136,12 @@ class Deployment(mocks.MockMonitor):
     def __init__(self, account):
         super().__init__(account)
         self.registered, self.warnings = {}, []
+        # For each pause of the program: its seconds, and the URNs registered before it ended.
+        self.pauses = []
+
+    async def pause(self, seconds):
+        await asyncio.sleep(0.1)
+        self.pauses.append((seconds, set(self.registered)))
 
     def make_urn(self, parent, type_, name):
         """As the engine does. The mock keeps only the nearest parent's type."""
@@ -185,6 +192,7 @@ def deploy(values, secret_keys=(), **account):
         os.symlink(ROOT / "stacks", "stacks")  # noqa: PTH211
         with (
             mock.patch("pulumi.log.warn", deployment.warnings.append),
+            mock.patch("gpufleet.components.autoscaler.sleep", deployment.pause),
             mock.patch("gpufleet.preflight.run._reach", return_value=None),  # there is no cluster to call
         ):
             contextvars.copy_context().run(run)

@@ -50,6 +50,21 @@ def test_in_someone_elses_cluster_nothing_is_taken_over_and_all_is_uninstalled()
     assert made.one("kubernetes").inputs.get("upsertExistingObjects") is None
 
 
+def test_the_autoscalers_first_pod_waits_until_its_identity_is_in_force():
+    first = deploy(on_existing())
+    identity, pods = first.one("PodIdentityAssociation"), first.one("Deployment")
+    ((seconds, before),) = first.pauses
+    assert (seconds, identity.urn in before, pods.urn in before) == (30, True, False)
+    assert first.comes_after(pods, identity)
+
+    state = {urn: each.inputs for urn, each in first.registered.items()}
+    state[identity.urn] |= {"associationId": "a-1"}
+    assert deploy(on_existing(), state=state).pauses == []
+    del state[pods.urn]
+    assert len(deploy(on_existing(), state=state).pauses) == 1, "a run that was killed during the pause"
+    assert deploy(config()).pauses == []
+
+
 def test_a_cluster_given_by_kubeconfig_needs_no_aws(laptop, kubeflow_source):
     made = deploy(on_laptop(laptop, kubeflow=KUBEFLOW))
     assert {"DaemonSet", "Release"} <= kinds(made)
