@@ -15,7 +15,7 @@ from gpufleet.preflight.account import Account
 NODES = "ec2.amazonaws.com"
 PODS = "pods.eks.amazonaws.com"
 CONTROL_PLANE = "eks.amazonaws.com"
-# The CNI has a role of its own, so no node carries the right to change network interfaces.
+# In our own cluster the CNI has a role of its own, so no node carries the right to change network interfaces.
 NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly")
 
 

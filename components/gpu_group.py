@@ -8,6 +8,7 @@ import pulumi_aws as aws
 
 from gpufleet.boot.user_data import ClusterDetails, user_data
 from gpufleet.model import efa
+from gpufleet.model.addons import CNI_POLICY
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.node import NodeModel, ZoneShare
 from gpufleet.model.tags import group_tags, instance_tags, stack_tags
@@ -37,6 +38,8 @@ class GpuGroup(pulumi.ComponentResource):
         fleet, node = args.fleet, args.node
         child = pulumi.ResourceOptions(parent=self)
         policies = [*_iam.NODE_POLICIES, *node.config.node_iam_policies]
+        if (existing := args.account.existing_cluster) and node.group in existing.cni_groups:
+            policies.append(CNI_POLICY)
         role = _iam.make_role(name, node.group, _iam.NODES, fleet, args.account, self, policies)
         profile = aws.iam.InstanceProfile(
             name,
@@ -70,13 +73,14 @@ class GpuGroup(pulumi.ComponentResource):
             eks.certificate_authority,
             eks.service_cidr,
         )
-        groups = [eks.security_group_id, *(group.id for group in fabric)]
+        # The user may list an existing cluster's own group too.
+        groups = list(dict.fromkeys([eks.security_group_id, *sorted(node.config.security_group_ids)]))
         interfaces = [
             aws.ec2.LaunchTemplateNetworkInterfaceArgs(
                 network_card_index=each.card,
                 device_index=each.device,
                 interface_type=each.kind,
-                security_groups=groups,
+                security_groups=[*groups, *(group.id for group in fabric)],
                 delete_on_termination="true",
             )
             for each in (efa.interfaces(node.types[0]) if node.config.efa else ())
@@ -90,7 +94,7 @@ class GpuGroup(pulumi.ComponentResource):
                 lambda known: base64.b64encode(user_data(node, ClusterDetails(*known)).encode()).decode()
             ),
             iam_instance_profile=aws.ec2.LaunchTemplateIamInstanceProfileArgs(arn=profile.arn),
-            vpc_security_group_ids=None if interfaces else groups[:1],
+            vpc_security_group_ids=None if interfaces else groups,
             network_interfaces=interfaces or None,
             instance_type=node.types[0].name if reservation else None,
             capacity_reservation_specification=(

@@ -9,6 +9,8 @@ from gpufleet.config import GroupConfig, StackConfig
 from gpufleet.config.scheduling import SPOT_TAINT, Taint
 from gpufleet.problems import Finding
 
+DEFAULT_SECURITY_GROUPS = 5
+
 
 def check_group(name: str, group: GroupConfig, stack: StackConfig) -> Iterator[Finding]:
     path = f"gpufleet:groups.{name}"
@@ -36,6 +38,13 @@ def check_group(name: str, group: GroupConfig, stack: StackConfig) -> Iterator[F
         )
     for hook in _repeated(hook.name for hook in group.hooks):
         yield Finding(f"{path}.hooks", f'"{hook}" names two hooks. Rename one.')
+    # The cluster's own security group, and with EFA one more, come beside those listed.
+    if (count := len(group.security_group_ids) + 1 + group.efa) > DEFAULT_SECURITY_GROUPS:
+        message = (
+            f"gives a node {count} security groups, and EC2's default quota is {DEFAULT_SECURITY_GROUPS}. "
+            "Unless the account's quota is higher, no node can start. List fewer."
+        )
+        yield Finding(f"{path}.securityGroupIds", message, "warning")
     version = stack.cluster.version
     if group.ami and group.ami.startswith("v") and group.ami < pins.KUBERNETES[version].no_ami_before:
         message = (

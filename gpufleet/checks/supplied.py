@@ -1,7 +1,7 @@
 """Rules for a network or a cluster that the user supplies."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from gpufleet.config import StackConfig
@@ -85,8 +85,57 @@ def check_subnets(fleet: Fleet, subnets: list[Subnet]) -> Iterator[Finding]:
         )
 
 
+def check_dns(fleet: Fleet, resolves: bool, has_hostnames: bool) -> Iterator[Finding]:
+    """Only a warning for an existing cluster, whose owner may have solved this in another way."""
+    vpc = fleet.stack.network.vpc_id
+    for setting, is_on in {"support": resolves, "hostnames": has_hostnames}.items():
+        if not is_on:
+            fix = f"Run `aws ec2 modify-vpc-attribute --vpc-id {vpc} --enable-dns-{setting}`."
+            message = f"{vpc} has DNS {setting} off, and EKS needs that on for nodes to register. {fix}"
+            yield Finding(
+                "gpufleet:network.vpcId", message, "error" if fleet.stack.cluster.is_ours else "warning"
+            )
+
+
+def security_group_ids(fleet: Fleet) -> list[str]:
+    """Those that any GPU group lists."""
+    return sorted({name for node in fleet.nodes for name in node.config.security_group_ids})
+
+
+def check_security_groups(fleet: Fleet, in_vpc: Collection[str]) -> Iterator[Finding]:
+    """`in_vpc` holds those of the listed security groups that AWS has in the stack's VPC."""
+    vpc = fleet.stack.network.vpc_id or "the VPC that this stack makes"
+    for node in fleet.nodes:
+        for name in (name for name in node.config.security_group_ids if name not in in_vpc):
+            path = f"gpufleet:groups.{node.group}.securityGroupIds"
+            yield Finding(path, f"{name} is not in {vpc}, so no node could start. Correct the id.")
+
+
+@dataclass(frozen=True)
+class ClusterNode:
+    """A node of an existing cluster. `admits` holds the security groups that may send it DNS queries."""
+
+    id: str
+    security_groups: tuple[str, ...]
+    admits: frozenset[str]
+
+
+def check_traffic(fleet: Fleet, primary: str, others: list[ClusterNode]) -> Iterator[Finding]:
+    """Whether pods on the GPU nodes can reach those on the other nodes. `primary` is the cluster's group."""
+    for node in fleet.nodes:
+        ours = {primary, *node.config.security_group_ids}
+        if closed := [each for each in others if not ours & {*each.security_groups, *each.admits}]:
+            theirs = ", ".join(closed[0].security_groups)
+            message = (
+                f"{len(closed)} of the cluster's nodes, such as {closed[0].id}, are not in its security "
+                f"group {primary}, and no rule of theirs admits that group. Pods here may reach neither "
+                f"CoreDNS nor other pods there. List the security group that those nodes share: {theirs}."
+            )
+            yield Finding(f"gpufleet:groups.{node.group}.securityGroupIds", message, "warning")
+
+
 def check_existing(fleet: Fleet, described: Mapping[str, str]) -> Iterator[Finding]:
-    """`described` has the cluster's version, vpcId and authenticationMode."""
+    """`described` has the cluster's version, vpcId, authenticationMode and ipFamily."""
     cluster = fleet.stack.cluster
     if described["version"] != cluster.version:
         yield Finding(
@@ -94,6 +143,11 @@ def check_existing(fleet: Fleet, described: Mapping[str, str]) -> Iterator[Findi
         )
     if described["vpcId"] != fleet.stack.network.vpc_id:
         yield Finding("gpufleet:network.vpcId", f"{cluster.name} is in {described['vpcId']}. Write that.")
+    if described["ipFamily"] == "ipv6":
+        message = (
+            f"{cluster.name} is an IPv6 cluster, which gpufleet's nodes cannot join. Use an IPv4 cluster."
+        )
+        yield Finding(f"{CLUSTER}.existing", message)
     if "API" not in described["authenticationMode"]:
         mode = "--access-config authenticationMode=API_AND_CONFIG_MAP"
         fix = f"Run `aws eks update-cluster-config --name {cluster.name} {mode}`."

@@ -23,14 +23,20 @@ from gpufleet.config.fields import (
 )
 from gpufleet.config.hook import HookConfig
 
+# A role takes ten managed policies, and ours has two.
+MAX_NODE_POLICIES = 8
+# Tags that AWS or gpufleet sets, and those that the autoscaler reads.
+RESERVED_TAGS = ("aws:", "eks:", "gpufleet/", "kubernetes.io/cluster/")
+AUTOSCALER_TAGS = "k8s.io/cluster-autoscaler/"
+
 
 def _tag_key(key: str) -> str:
-    if key.startswith("k8s.io/cluster-autoscaler/"):
+    if key.startswith(AUTOSCALER_TAGS):
         raise ValueError(
             "is an autoscaler tag, and a hand-written one drifts from the node. "
             "Remove it: gpufleet derives these from labels, taints and instanceTypes."
         )
-    if key.lower().startswith(("aws:", "eks:", "gpufleet/", "kubernetes.io/cluster/")):
+    if key.lower().startswith(RESERVED_TAGS):
         raise ValueError("is a tag that AWS or gpufleet sets. Remove it.")
     return key
 
@@ -45,6 +51,10 @@ TagValue = Annotated[
 ]
 LabelKey = Annotated[Text, AfterValidator(scheduling.label_key)]
 LabelValue = Annotated[Text, AfterValidator(scheduling.label_value)]
+SecurityGroupId = Annotated[
+    Text,
+    matching(r"sg-[0-9a-f]{8}([0-9a-f]{9})?", "a security group's id. Write it like sg-0123456789abcdef0"),
+]
 Ami = Annotated[
     Text,
     matching(
@@ -99,9 +109,10 @@ class GroupConfig(Model):
     """Beside `gpufleet/group`, `k8s.amazonaws.com/accelerator` and `nvidia.com/gpu.present`."""
     tags: dict[TagKey, TagValue] = {}
     """AWS tags of the group, its instances and their disks."""
-    # A role takes ten managed policies, and ours has two.
-    node_iam_policies: Many[PolicyArn] = Field(default=(), max_length=8)
+    node_iam_policies: Many[PolicyArn] = Field(default=(), max_length=MAX_NODE_POLICIES)
     """Up to eight policies for the node's own role."""
+    security_group_ids: Many[SecurityGroupId] = ()
+    """More security groups for the nodes, beside the cluster's own. They must be in the stack's VPC."""
     # The image's own disk is 20 GiB.
     disk_size: Annotated[int, between(20, 16384)] = 200
     """Of the root volume, in GiB."""

@@ -25,9 +25,11 @@ def read(source: Source) -> ClusterDraft:
         draft.settings["publicAccessCidrs"] = []
     draft.network = _network(source)
     zones, tags = source.texts("availabilityZones"), source.pairs("metadata.tags")
+    keeps_vpc = "vpcId" in draft.network
     for key in ("nodeGroups", "managedNodeGroups"):
         for each in source.items(key):
-            draft.groups.append(_group(source.part(scalar_text(find(each, "name")), each), zones, tags))
+            part = source.part(scalar_text(find(each, "name")), each)
+            draft.groups.append(_group(part, zones, tags, keeps_vpc))
     source.note_the_rest()
     return draft
 
@@ -42,7 +44,7 @@ def _network(source: Source) -> dict[str, Any]:
     return {"cidr": cidr} if (cidr := source.text("vpc.cidr")) else {}
 
 
-def _group(source: Source, zones: list[str], tags: dict[str, str]) -> GroupDraft:
+def _group(source: Source, zones: list[str], tags: dict[str, str], keeps_vpc: bool) -> GroupDraft:
     types = source.texts("instancesDistribution.instanceTypes") or source.texts("instanceTypes")
     single = source.text("instanceType")
     least, most = source.count("minSize"), source.count("maxSize")
@@ -68,11 +70,19 @@ def _group(source: Source, zones: list[str], tags: dict[str, str]) -> GroupDraft
             "capacity": _capacity(source),
             "efa": source.is_on("efaEnabled"),
             "localDisks": _stripes_disks(source),
+            "securityGroupIds": _security_groups(source, keeps_vpc),
             "nodeIamPolicies": [
                 a for a in source.texts("iam.attachPolicyARNs") if not _STANDARD_POLICIES.search(a)
             ],
         },
     )
+
+
+def _security_groups(source: Source, keeps_vpc: bool) -> list[str]:
+    listed = source.texts("securityGroups.attachIDs")
+    if listed and not keeps_vpc:
+        source.note("left out securityGroups.attachIDs: they belong to a VPC, and the stack makes a new one.")
+    return listed if keeps_vpc else []
 
 
 def _desired(source: Source) -> int | None:

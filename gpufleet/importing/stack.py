@@ -60,7 +60,7 @@ def import_stack(
     values = {
         "aws:region": region,
         "gpufleet:cluster": cluster,
-        **_network(draft, notes),
+        **_network(draft, groups, notes),
         "gpufleet:groups": groups,
     }
     fleet, _ = load(Settings(values, Path.cwd()), "imported")
@@ -146,10 +146,13 @@ def _version(given: str, notes: list[str]) -> str:
     return minor if minor in pins.KUBERNETES else pins.SUGGESTED_KUBERNETES
 
 
-def _network(draft: ClusterDraft, notes: list[str]) -> dict[str, Any]:
+def _network(draft: ClusterDraft, groups: dict[str, dict[str, Any]], notes: list[str]) -> dict[str, Any]:
     try:
         NetworkConfig.model_validate(draft.network)
     except ValidationError as failure:
         notes.append(f"left out the network: {first_problem(failure)}")
+        for name, group in groups.items():
+            if group.pop("securityGroupIds", None):
+                notes.append(f"{name}: left out its security groups, which belong to that network.")
         return {}
     return {"gpufleet:network": draft.network} if draft.network else {}

@@ -3,8 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from gpufleet.checks.supplied import CLUSTER, SUBNETS, Subnet, check_addons, check_existing, check_subnets
-from gpufleet.live.aws import Aws, AwsError, Object
+from gpufleet.checks.supplied import (
+    CLUSTER,
+    SUBNETS,
+    ClusterNode,
+    Subnet,
+    check_addons,
+    check_dns,
+    check_existing,
+    check_security_groups,
+    check_subnets,
+    check_traffic,
+    security_group_ids,
+)
+from gpufleet.live.aws import Aws, AwsError, Object, tags_of
 from gpufleet.live.cluster_api import ClusterApi, name_of
 from gpufleet.live.reach import as_kubectl, through_aws
 from gpufleet.manifests.storage import DEFAULT_CLASS
@@ -32,6 +44,12 @@ def network(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
     yield from check_subnets(
         fleet, [Subnet(s["SubnetId"], s["VpcId"], s["AvailabilityZone"]) for s in subnets]
     )
+    # Every VPC has a route table, so with none the id is wrong, which is reported above.
+    if tables:
+        yield from check_dns(fleet, _is_on(aws, fleet, "DnsSupport"), _is_on(aws, fleet, "DnsHostnames"))
+    if listed := security_group_ids(fleet):
+        groups = described("security_groups", "SecurityGroups", "group-id", listed)
+        yield from check_security_groups(fleet, [g["GroupId"] for g in groups if g["VpcId"] == config.vpc_id])
     for subnet in (each for each in subnets if each["AvailabilityZone"] in fleet.zones):
         name, zone, free = subnet["SubnetId"], subnet["AvailabilityZone"], subnet["AvailableIpAddressCount"]
         if not _has_way_out(subnet, tables):
@@ -47,6 +65,12 @@ def network(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
             need = f"{nodes} nodes take about {nodes * ADDRESSES_A_NODE}"
             message = f"{name} has {free} free addresses, and {need}. Use a larger one."
             yield Finding(SUBNETS, message, "error" if free < ADDRESSES_A_NODE else "warning")
+
+
+def _is_on(aws: Aws, fleet: Fleet, attribute: str) -> bool:
+    vpc = fleet.stack.network.vpc_id
+    found = aws.call("ec2", "describe_vpc_attribute", VpcId=vpc, Attribute=f"enable{attribute}")
+    return bool(found[f"Enable{attribute}"]["Value"])
 
 
 def _has_way_out(subnet: Object, tables: list[Object]) -> bool:
@@ -75,9 +99,39 @@ def existing_cluster(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
         "version": cluster["version"],
         "vpcId": cluster["resourcesVpcConfig"]["vpcId"],
         "authenticationMode": mode,
+        "ipFamily": cluster.get("kubernetesNetworkConfig", {}).get("ipFamily", "ipv4"),
     }
     yield from check_existing(fleet, facts)
     yield from check_addons(fleet, list(map(str, aws.all("eks", "list_addons", "addons", clusterName=name))))
+    primary = cluster["resourcesVpcConfig"]["clusterSecurityGroupId"]
+    yield from check_traffic(fleet, primary, list(_other_nodes(aws, fleet, facts["vpcId"])))
+
+
+def _other_nodes(aws: Aws, fleet: Fleet, vpc_id: str) -> Iterator[ClusterNode]:
+    """The running nodes of the cluster that are not this stack's."""
+    in_vpc = {"Name": "vpc-id", "Values": [vpc_id]}
+    groups = aws.all("ec2", "describe_security_groups", "SecurityGroups", Filters=[in_vpc])
+    admitted = {each["GroupId"]: _dns_clients(each) for each in groups}
+    filters = [
+        {"Name": "tag-key", "Values": [f"kubernetes.io/cluster/{fleet.stack.cluster.name}"]},
+        {"Name": "instance-state-name", "Values": ["running"]},
+    ]
+    for each in aws.all("ec2", "describe_instances", "Reservations[].Instances[]", Filters=filters):
+        if each.get("VpcId") == vpc_id and tags_of(each).get("gpufleet/stack") != fleet.id:
+            own = tuple(sorted(group["GroupId"] for group in each["SecurityGroups"]))
+            admits = frozenset(client for group in own for client in admitted.get(group, ()))
+            yield ClusterNode(each["InstanceId"], own, admits)
+
+
+def _dns_clients(group: Object) -> list[str]:
+    """The security groups from which this one admits UDP port 53."""
+    return [
+        pair["GroupId"]
+        for rule in group["IpPermissions"]
+        if rule["IpProtocol"] == "-1"
+        or (rule["IpProtocol"] == "udp" and rule["FromPort"] <= 53 <= rule["ToPort"])
+        for pair in rule["UserIdGroupPairs"]
+    ]
 
 
 def controllers(aws: Aws, fleet: Fleet) -> Iterator[Finding]:

@@ -23,8 +23,9 @@ class Addon:
 
 IDENTITY_AGENT = Addon("eks-pod-identity-agent")
 PROXY = Addon("kube-proxy")
+CNI_POLICY = "AmazonEKS_CNI_Policy"
 # Kubeflow relies on NetworkPolicy, which the CNI otherwise ignores.
-CNI = Addon("vpc-cni", ("aws-node", "AmazonEKS_CNI_Policy"), {"enableNetworkPolicy": "true"})
+CNI = Addon("vpc-cni", ("aws-node", CNI_POLICY), {"enableNetworkPolicy": "true"})
 _SERVICES = (
     Addon("coredns"),
     Addon(

@@ -25,6 +25,7 @@ RULES: Rules[NodeModel] = {
     "efa": ("future-nodes", lambda node: node.config.efa),
     "localDisks": ("future-nodes", lambda node: node.config.local_disks),
     "prepull": ("future-nodes", lambda node: set(node.config.prepull)),
+    "securityGroupIds": ("future-nodes", lambda node: set(node.config.security_group_ids)),
     "nodeIamPolicies": ("none", lambda node: set(node.config.node_iam_policies)),
     "idleTimeout": ("none", lambda node: f"{node.idle_seconds}s"),
 }

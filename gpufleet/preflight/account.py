@@ -11,10 +11,12 @@ import pulumi_aws as aws
 
 from gpufleet.checks.availability import check_offerings, offered_types, type_names
 from gpufleet.checks.supplied import SUBNETS, Subnet, check_existing, check_subnets
+from gpufleet.config.group import MAX_NODE_POLICIES
 from gpufleet.live.state import Deployed
-from gpufleet.model.addons import all_addons
+from gpufleet.model.addons import CNI_POLICY, all_addons
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.node import NodeModel
+from gpufleet.preflight import supplied
 from gpufleet.preflight.guard import ONLY_MODE
 from gpufleet.problems import Finding, UserError
 
@@ -37,10 +39,13 @@ class LiveSizes:
 
 @dataclass(frozen=True)
 class ExistingCluster:
+    """`cni_groups` names the GPU groups whose node role must carry the CNI's policy."""
+
     endpoint: str
     certificate_authority: str
     service_cidr: str
     security_group_id: str
+    cni_groups: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ def survey(fleet: Fleet, parent: pulumi.Resource, deployed: Deployed) -> tuple[A
         surveyor.check_caller(caller)
     with _asking("about zones, instance types, add-ons and existing groups"):
         subnets = surveyor.supplied_subnets()
+        surveyor.findings += supplied.security_groups(fleet, deployed, surveyor.opts)
         account = Account(
             partition=caller.split(":")[1],
             control_plane_zones=surveyor.control_plane_zones(subnets) if is_ours else (),
@@ -113,14 +119,14 @@ class _Surveyor:
         message = f"you are no admin or viewer, so you would be locked out. Add {role}, or use a listed role."
         self.findings.append(Finding("gpufleet:cluster.admins", message))
 
-    def control_plane_zones(self, supplied: Mapping[str, str]) -> tuple[str, ...]:
+    def control_plane_zones(self, subnets: Mapping[str, str]) -> tuple[str, ...]:
         standard = aws.GetAvailabilityZonesFilterArgs(name="opt-in-status", values=["opt-in-not-required"])
         zones = aws.get_availability_zones(filters=[standard], opts=self.opts)
         usable = [
             name for name, id in zip(zones.names, zones.zone_ids, strict=True) if id not in REFUSED_ZONE_IDS
         ]
-        usable = [zone for zone in usable if not self.fleet.stack.network.vpc_id or zone in supplied]
-        if supplied and len(usable) < 2:
+        usable = [zone for zone in usable if not self.fleet.stack.network.vpc_id or zone in subnets]
+        if subnets and len(usable) < 2:
             self.findings.append(
                 Finding(SUBNETS, "EKS needs subnets in two zones that it supports. Add one.")
             )
@@ -137,21 +143,44 @@ class _Surveyor:
         )
         subnets = [Subnet(each.id, each.vpc_id, each.availability_zone) for each in found]
         self.findings += check_subnets(self.fleet, subnets)
+        if any(each.vpc_id == self.fleet.stack.network.vpc_id for each in subnets):
+            self.findings += supplied.dns(self.fleet, self.opts)
         return {each.zone: each.id for each in subnets}
 
     def existing_cluster(self) -> ExistingCluster:
         found = aws.eks.get_cluster(name=self.cluster.name, opts=self.opts)
         mode = "".join(each.authentication_mode for each in found.access_configs or ())
-        self.findings += check_existing(
-            self.fleet,
-            {"version": found.version, "vpcId": found.vpc_config.vpc_id, "authenticationMode": mode},
-        )
+        network = found.kubernetes_network_configs[0]
+        facts = {
+            "version": found.version,
+            "vpcId": found.vpc_config.vpc_id,
+            "authenticationMode": mode,
+            "ipFamily": network.ip_family,
+        }
+        self.findings += check_existing(self.fleet, facts)
         return ExistingCluster(
             found.endpoint,
             found.certificate_authorities[0].data,
-            found.kubernetes_network_configs[0].service_ipv4_cidr,
+            network.service_ipv4_cidr,
             found.vpc_config.cluster_security_group_id,
+            frozenset(self._cni_groups()),
         )
+
+    def _cni_groups(self) -> Iterator[str]:
+        if not self.fleet.nodes or supplied.cni_has_role(self.cluster.name, self.opts):
+            return
+        for node in self.fleet.nodes:
+            policies = node.config.node_iam_policies
+            if len(policies) < MAX_NODE_POLICIES or any(arn.endswith(f"/{CNI_POLICY}") for arn in policies):
+                yield node.group
+            else:
+                message = (
+                    f"leaves the nodes' role no room for {CNI_POLICY}. Unless the cluster's aws-node has a "
+                    "role of its own, the nodes will never be ready. Remove one policy."
+                )
+                self.findings.append(
+                    Finding(f"gpufleet:groups.{node.group}.nodeIamPolicies", message, "warning")
+                )
 
     def addon_versions(self, deployed: Deployed) -> dict[str, str]:
         """EKS's default for this Kubernetes version. Left unset, an add-on would not follow an upgrade.

@@ -227,3 +227,26 @@ def test_any_value_anywhere_gives_a_valid_stack_or_a_message(tmp_path_factory, d
     with contextlib.suppress(UserError):
         stack = import_stack([path], None, None, [])
     assert stack is None or fleet_of(yaml.safe_load(dump_documents(stack))).nodes
+
+
+@pytest.mark.parametrize(
+    ("vpc", "attached", "note"),
+    [
+        ("vpc-0123456789abcdef0", "sg-0123456789abcdef0", None),
+        ("vpc-0123456789abcdef0", "sg-1", "left out securityGroupIds"),
+        ("vpc-1", "sg-0123456789abcdef0", "left out its security groups"),
+        (None, "sg-0123456789abcdef0", "left out securityGroups.attachIDs"),
+    ],
+)
+def test_security_groups_are_carried_along_with_their_vpc(imported, save, vpc, attached, note):
+    subnets = {f"eu-west-2{zone}": {"id": f"subnet-0000000{zone}"} for zone in "ab"}
+    group = {"name": "gpus", "instanceType": "g6.xlarge", "securityGroups": {"attachIDs": [attached]}}
+    cluster = {
+        "kind": "ClusterConfig",
+        "metadata": {"name": "lab", "region": "eu-west-2"},
+        "vpc": vpc and {"id": vpc, "subnets": {"private": subnets}},
+        "nodeGroups": [group],
+    }
+    stack, notes = imported(save("eksctl.yaml", cluster))
+    assert stack["gpufleet:groups"]["gpus"].get("securityGroupIds") == (None if note else [attached])
+    assert note in notes if note else "security" not in notes

@@ -55,6 +55,7 @@ def plan(printed):
         ({"sharing": {"timeSlices": 2}}, {"sharing": {"timeSlices": 4}}, "future-nodes", "2 time slices → 4"),
         ({}, {"localDisks": True}, "future-nodes", "localDisks: false → true"),
         ({}, {"prepull": "a/b:1"}, "future-nodes", "prepull: adds a/b:1"),
+        ({}, {"securityGroupIds": "sg-0000000a"}, "future-nodes", "securityGroupIds: adds sg-0000000a"),
         ({}, {"idleTimeout": "1h"}, "none", "600s → 3600s"),
     ],
 )

@@ -46,6 +46,10 @@ class Account(mocks.Mocks):
     has_outputs: bool = True
     authentication_mode: str = "API"
     addon_build: str = ""
+    ip_family: str = "ipv4"
+    dns: dict = field(default_factory=dict)
+    # An existing cluster's add-on vpc-cni.
+    cni: dict = field(default_factory=lambda: {"serviceAccountRoleArn": "arn:cni"})
     calls: list = field(init=False, default_factory=list)
     region: str = field(init=False, default="")
 
@@ -104,12 +108,17 @@ class Account(mocks.Mocks):
                 "vpcId": NETWORK["vpcId"],
                 "availabilityZone": self.region + args.args.get("id", "")[-1:],
             },
+            "getVpc": {"enableDnsSupport": True, "enableDnsHostnames": True} | self.dns,
+            "getSecurityGroups": {"ids": ["sg-0000000a", "sg-0000000b"]},
+            "getAddon": self.cni,
             "getCluster": {
                 "version": "1.36",
                 "endpoint": "https://theirs.example",
                 "accessConfigs": [{"authenticationMode": self.authentication_mode}],
                 "certificateAuthorities": [{"data": "Q0E="}],
-                "kubernetesNetworkConfigs": [{"serviceIpv4Cidr": "10.100.0.0/16"}],
+                "kubernetesNetworkConfigs": [
+                    {"serviceIpv4Cidr": "10.100.0.0/16", "ipFamily": self.ip_family}
+                ],
                 "vpcConfig": {"vpcId": NETWORK["vpcId"], "clusterSecurityGroupId": "sg-theirs"},
             },
             "getAmiIds": {"names": list(self.deployed_groups)},

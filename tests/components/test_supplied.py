@@ -7,8 +7,19 @@ import pulumi
 import pytest
 
 from gpufleet.model.cost import Cost
+from gpufleet.model.fingerprint import fingerprint
 from tests.components.program import deploy
-from tests.support import ADMIN, KUBEFLOW, NETWORK, config, errors_of, fleet_of, on_existing, on_laptop
+from tests.support import (
+    ADMIN,
+    KUBEFLOW,
+    NETWORK,
+    config,
+    errors_of,
+    fleet_of,
+    on_existing,
+    on_laptop,
+    warnings_of,
+)
 
 ALL = ["autoscaler", "device-plugin", "storage-class"]
 
@@ -40,6 +51,58 @@ def test_an_existing_cluster_gets_nodes_and_is_itself_untouched():
     assert "sg-theirs" in json.dumps(template)
     assert b"https://theirs.example" in base64.b64decode(template["userData"])
     assert Cost.of(fleet_of(on_existing())).idle == 0
+
+
+def node_policies(made):
+    attached = (r for r in made.all("RolePolicyAttachment") if r.request.name.startswith("fleet-train-"))
+    return [each.inputs["policyArn"].rpartition("/")[2] for each in attached]
+
+
+@pytest.mark.parametrize(
+    ("cni", "count"),
+    [
+        ({"serviceAccountRoleArn": ""}, 1),
+        ({"serviceAccountRoleArn": "arn:cni"}, 0),
+        ({"podIdentityAssociations": [{"roleArn": "arn:cni", "serviceAccount": "aws-node"}]}, 0),
+    ],
+)
+def test_the_nodes_carry_the_cnis_policy_unless_it_has_a_role(cni, count):
+    assert node_policies(deploy(on_existing(), cni=cni)).count("AmazonEKS_CNI_Policy") == count
+
+
+def test_the_cnis_policy_is_attached_once_and_only_where_the_role_has_room():
+    seven = [f"arn:aws:iam::aws:policy/P{number}" for number in range(7)]
+    for last, warnings in (("AmazonEKS_CNI_Policy", 0), ("Other", 1)):
+        values = on_existing({"nodeIamPolicies": [*seven, f"arn:aws:iam::aws:policy/{last}"]})
+        made = deploy(values, cni={"serviceAccountRoleArn": ""})
+        assert (len(node_policies(made)), len(made.warnings)) == (10, warnings)
+
+
+def test_a_groups_security_groups_are_on_every_interface():
+    listed = {"securityGroupIds": ["sg-0000000b", "sg-0000000a"]}
+    expected = ["sg-theirs", "sg-0000000a", "sg-0000000b"]
+    assert deploy(on_existing(listed)).one("LaunchTemplate").inputs["vpcSecurityGroupIds"] == expected
+    fabric = deploy(on_existing(listed | {"instanceTypes": "p4d.24xlarge", "efa": True}))
+    interfaces = fabric.one("LaunchTemplate").inputs["networkInterfaces"]
+    assert [each["securityGroups"] for each in interfaces] == [[*expected, "id:fleet-train"]] * 4
+
+
+def test_more_security_groups_than_ec2s_default_quota_get_a_warning():
+    four = {"instanceTypes": "g6.8xlarge", "securityGroupIds": [f"sg-0000000{each}" for each in "abcd"]}
+    assert warnings_of(on_existing(four)) == []
+    (warning,) = warnings_of(on_existing(four | {"efa": True}))
+    assert "gives a node 6 security groups" in warning
+
+
+def test_a_stack_without_security_groups_keeps_its_fingerprint():
+    released = "09384200c909ffd285cbf7f7948b27d37132417832640485c69e7aae821647cb"
+    assert fingerprint(fleet_of(on_existing())) == released
+    assert fingerprint(fleet_of(on_existing({"securityGroupIds": "sg-0000000a"}))) != released
+
+
+def test_dns_that_is_off_is_only_a_warning_in_a_cluster_that_runs_already():
+    (warning,) = deploy(on_existing(), dns={"enableDnsHostnames": False}).warnings
+    assert "--enable-dns-hostnames" in warning
 
 
 def test_in_someone_elses_cluster_nothing_is_taken_over_and_all_is_uninstalled():
@@ -91,6 +154,11 @@ def test_no_urn_changes(name, laptop, golden):
     ("values", "account", "words"),
     [
         (on_existing(), {"authentication_mode": "CONFIG_MAP"}, "takes no access entries"),
+        (on_existing(), {"ip_family": "ipv6"}, "theirs is an IPv6 cluster"),
+        (config(network=NETWORK), {"dns": {"enableDnsHostnames": False}}, "--enable-dns-hostnames"),
+        (config(network=NETWORK), {"dns": {"enableDnsSupport": False}}, "--enable-dns-support"),
+        (on_existing({"securityGroupIds": "sg-ffffffff"}), {}, "sg-ffffffff is not in vpc-"),
+        (config({"securityGroupIds": "sg-0000000a"}), {}, "is not in the VPC that this stack makes"),
         (on_existing(cluster={"version": "1.35"}), {}, "theirs runs Kubernetes 1.36"),
         (on_existing({"zones": "us-east-1d"}), {}, "has no subnet in us-east-1d"),
         (on_existing(network=NETWORK | {"subnetIds": "subnet-ffffffff"}), {}, "subnet-ffffffff is not in"),
@@ -111,6 +179,7 @@ def test_the_preview_stops_on_what_would_fail_later(values, account, words):
         (config(cluster={"provided": "autoscaler"}), "goes with `kubeconfig` or `existing`"),
         (on_existing(cluster={"admins": ADMIN}), "Remove admins"),
         (on_existing(network=None), "gpufleet:network: is required with an existing cluster"),
+        (on_existing({"securityGroupIds": "nodes"}), "is not a security group's id"),
         (on_existing(mode="hibernated"), "cannot hibernate"),
         (on_existing(kubeflow=KUBEFLOW | {"access": ADMIN}), "kubeflow.access"),
         (
