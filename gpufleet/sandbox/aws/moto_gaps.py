@@ -9,6 +9,7 @@ from moto.autoscaling.exceptions import AutoscalingClientError
 from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
 from moto.core.utils import utcnow
 from moto.ec2.models import instance_types
+from moto.ec2.models.elastic_block_store import VolumeAttachment
 from moto.ec2.models.launch_templates import LaunchTemplateBackend, LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
@@ -28,6 +29,8 @@ def fill() -> None:
     _keep_overrides_on_update()
     _read_user_data_of_later_versions()
     _refuse_a_second_group_of_a_name()
+    _launch_with_volume_tags_and_security_groups()
+    _say_which_volumes_go_with_their_instance()
 
 
 def offer_p3() -> None:
@@ -111,3 +114,32 @@ def _refuse_a_second_group_of_a_name() -> None:
         return create(backend, name, **given)
 
     AutoScalingBackend.create_auto_scaling_group = create_auto_scaling_group  # type: ignore[method-assign,assignment]
+
+
+def _launch_with_volume_tags_and_security_groups() -> None:
+    """moto ignores a template's volume tags, and reads the security groups of its first version alone."""
+    launch: Any = FakeAutoScalingGroup.replace_autoscaling_group_instances
+
+    def launch_from_template(group: Any, count: int, tags: dict[str, str]) -> None:
+        known, ec2 = len(group.instance_states), group.autoscaling_backend.ec2_backend
+        launch(group, count, tags)
+        data = group.ec2_launch_template.get_version(group.launch_template_version).data
+        ids = data.get("SecurityGroupIds") or (data.get("NetworkInterfaces") or [{}])[0].get("Groups", ())
+        kinds = {each["ResourceType"]: each["Tags"] for each in data.get("TagSpecifications", ())}
+        for instance in (state.instance for state in group.instance_states[known:]):
+            instance.security_groups = list(map(ec2.get_security_group_from_id, ids))
+            # moto gives every instance a disk of its own first, which AWS does not.
+            *_, root = instance.block_device_mapping.values()
+            ec2.create_tags([root.volume_id], {tag["Key"]: tag["Value"] for tag in kinds.get("volume", ())})
+
+    FakeAutoScalingGroup.replace_autoscaling_group_instances = launch_from_template  # type: ignore[method-assign,assignment]
+
+
+def _say_which_volumes_go_with_their_instance() -> None:
+    """moto leaves DeleteOnTermination out of a volume's attachment."""
+
+    def delete_on_termination(attachment: VolumeAttachment) -> bool:
+        disk = attachment.instance.block_device_mapping.get(attachment.device)
+        return bool(disk and disk.delete_on_termination)
+
+    VolumeAttachment.delete_on_termination = property(delete_on_termination)  # type: ignore[attr-defined]

@@ -18,7 +18,9 @@ SINGLES = {
     "aws:eks/cluster:Cluster": ("certificate_authority",),
     "aws:eks/getCluster:getCluster": ("vpc_config",),
 }
+SINGLE_SETTINGS = ("assume_role_with_web_identity", "default_tags", "ignore_tags")
 PRIVATE = "__meta"
+SECRET_MARK = "4dabf18193072939515e22adb298388d"
 
 
 class Bridge:
@@ -31,10 +33,14 @@ class Bridge:
         return Terraform(self._package)
 
     def configure(self, settings: Values) -> None:
-        shape = Shape.of_block(self._provider.schema.provider.block)
+        shape = Shape.of_block(self._provider.schema.provider.block, SINGLE_SETTINGS)
         kinds = {shape.pulumi_name(name): each.kind for name, each in shape.fields.items()}
-        # The engine sends every setting as text.
-        given = {k: v if kinds[k] == "string" else json.loads(v) for k, v in settings.items() if k in kinds}
+        # The engine sends every setting as text. Here alone, it leaves a secret in its wrapper.
+        texts = {key: _revealed(value) for key, value in settings.items() if key in kinds}
+        given = {
+            key: text if kinds[key] == "string" else json.loads(text, object_hook=_revealed)
+            for key, text in texts.items()
+        }
         self._provider.checked("Configure", config=shape.to_terraform(given))
 
     def replacing_settings(self, old: Values, new: Values) -> list[str]:
@@ -138,6 +144,10 @@ class Bridge:
         if message := errors(reply):
             raise Failure(message, (outputs["id"], outputs) if outputs.get("id") else None)
         return outputs
+
+
+def _revealed(value: Any) -> Any:
+    return value["value"] if isinstance(value, dict) and SECRET_MARK in value else value
 
 
 def _outputs(shape: Shape, state: Any, private: bytes) -> Values:

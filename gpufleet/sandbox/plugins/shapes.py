@@ -29,9 +29,8 @@ class Shape:
         for nested in block.block_types:
             inner = cls.of_block(nested.block)
             kind = _NESTING.get(nested.nesting)
-            fields[nested.type_name] = (
-                cls(kind, inner, is_block=True, single=nested.max_items == 1) if kind else inner
-            )
+            single = nested.max_items == 1 or nested.type_name in singles
+            fields[nested.type_name] = cls(kind, inner, is_block=True, single=single) if kind else inner
         return cls("object", fields=fields)
 
     @classmethod

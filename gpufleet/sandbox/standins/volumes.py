@@ -1,5 +1,6 @@
 """The EBS driver: a tagged volume for each claim, in the zone of the claim's first pod."""
 
+import json
 import math
 
 from kubernetes.utils import parse_quantity
@@ -30,11 +31,20 @@ def provide_volumes(world: World) -> None:
             world.aws("ec2").delete_volume(VolumeId=spec["csi"]["volumeHandle"])
 
 
+def _extra_tags(world: World) -> dict[str, str]:
+    """The tags that the add-on's settings give every volume."""
+    addon = world.aws("eks").describe_addon(clusterName=world.cluster, addonName="aws-ebs-csi-driver")[
+        "addon"
+    ]
+    settings = json.loads(addon.get("configurationValues") or "{}")
+    return dict(settings.get("controller", {}).get("extraVolumeTags", {}))
+
+
 def _provision(world: World, name: str, claim: Object, zone: str) -> None:
     storage_class = world.kube.get("storageclasses", "", claim["spec"]["storageClassName"]) or {}
     parameters = storage_class.get("parameters", {})
     namespace, claim_name = place(claim)
-    tags = dict(
+    tags = _extra_tags(world) | dict(
         value.split("=", 1) for key, value in parameters.items() if key.startswith("tagSpecification")
     )
     tags |= {
