@@ -1,7 +1,5 @@
 """What the launch templates of system and GPU nodes share."""
 
-from collections.abc import Mapping
-
 import pulumi
 import pulumi_aws as aws
 
@@ -26,11 +24,6 @@ def root_disk(
         delete_on_termination="true",
     )
     return [aws.ec2.LaunchTemplateBlockDeviceMappingArgs(device_name=device, ebs=ebs)]
-
-
-def tag_everything(tags: Mapping[str, str]) -> list[aws.ec2.LaunchTemplateTagSpecificationArgs]:
-    kinds = ("instance", "volume", "network-interface")
-    return [aws.ec2.LaunchTemplateTagSpecificationArgs(resource_type=kind, tags=tags) for kind in kinds]
 
 
 def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:

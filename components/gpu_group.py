@@ -16,6 +16,7 @@ from gpufleet.preflight.account import Account
 from gpufleet.preflight.guard import Before
 
 from . import _iam, _launch
+from ._default_tags import scaling_group_tags, tag_specifications
 from ._network_and_cluster import Eks, Subnets
 
 
@@ -106,7 +107,9 @@ class GpuGroup(pulumi.ComponentResource):
                 image.root_device, node.config.disk_size, node.config.disk_type, node.disk_throughput
             ),
             metadata_options=_launch.METADATA_OPTIONS,
-            tag_specifications=_launch.tag_everything(instance_tags(fleet, node)),
+            tag_specifications=tag_specifications(
+                instance_tags(fleet, node), self._args.account.default_tags
+            ),
             tags=stack_tags(fleet),
             opts=pulumi.ResourceOptions(parent=self),
         )
@@ -191,10 +194,7 @@ class GpuGroup(pulumi.ComponentResource):
             suspended_processes=["AZRebalance", *([] if args.fleet.stack.mode == "awake" else ["Launch"])],
             # A shortage of GPUs must not fail an apply.
             wait_for_capacity_timeout="0",
-            tags=[
-                aws.autoscaling.GroupTagArgs(key=key, value=value, propagate_at_launch=False)
-                for key, value in group_tags(args.fleet, args.node).items()
-            ],
+            tags=scaling_group_tags(group_tags(args.fleet, args.node), args.account.default_tags),
             opts=pulumi.ResourceOptions(
                 parent=self,
                 depends_on=[*after, *filter(None, [placement])],

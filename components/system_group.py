@@ -13,6 +13,7 @@ from gpufleet.model.tags import stack_tags
 from gpufleet.preflight.account import Account
 
 from . import _iam, _launch
+from ._default_tags import tag_specifications
 
 AMI_TYPES = {"x86_64": "AL2023_x86_64_STANDARD", "arm64": "AL2023_ARM_64_STANDARD"}
 
@@ -42,8 +43,8 @@ class SystemGroup(pulumi.ComponentResource):
             instance_type=system.instance_type.name,
             block_device_mappings=_launch.root_disk("/dev/xvda", DISK_GIB, DISK_TYPE),
             metadata_options=_launch.METADATA_OPTIONS,
-            tag_specifications=_launch.tag_everything(
-                {"Name": f"{fleet.stack.cluster.name}-system", **stack_tags(fleet)}
+            tag_specifications=tag_specifications(
+                {"Name": f"{fleet.stack.cluster.name}-system", **stack_tags(fleet)}, args.account.default_tags
             ),
             tags=stack_tags(fleet),
             opts=pulumi.ResourceOptions(parent=self),

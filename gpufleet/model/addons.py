@@ -26,14 +26,12 @@ PROXY = Addon("kube-proxy")
 CNI_POLICY = "AmazonEKS_CNI_Policy"
 # Kubeflow relies on NetworkPolicy, which the CNI otherwise ignores.
 CNI = Addon("vpc-cni", ("aws-node", CNI_POLICY), {"enableNetworkPolicy": "true"})
-_SERVICES = (
-    Addon("coredns"),
-    Addon(
-        "aws-ebs-csi-driver",
-        ("ebs-csi-controller-sa", "service-role/AmazonEBSCSIDriverPolicy"),
-        csi_driver="ebs.csi.aws.com",
-    ),
+EBS = Addon(
+    "aws-ebs-csi-driver",
+    ("ebs-csi-controller-sa", "service-role/AmazonEBSCSIDriverPolicy"),
+    csi_driver="ebs.csi.aws.com",
 )
+_SERVICES = (Addon("coredns"), EBS)
 _OPTIONAL = {
     "efs": Addon(
         "aws-efs-csi-driver",

@@ -44,7 +44,7 @@ USER: Rules[UserConfig] = {
     "gpus": ("none", lambda user: user.gpus),
     "iamPolicies": ("none", lambda user: set(user.iam_policies)),
 }
-_ROLL = "EKS replaces the system nodes one by one, which interrupts a pipeline's database"
+SYSTEM_ROLL = "EKS replaces the system nodes one by one, which interrupts a pipeline's database"
 
 
 def replacements(old: StackConfig, new: StackConfig) -> Iterator[Change]:
@@ -69,7 +69,7 @@ def cluster_changes(old: Fleet, new: Fleet) -> Iterator[Change]:
     if versions[0] != versions[1]:
         detail = difference("version", *versions)
         yield Change(
-            "cluster", "restarts-pods", f"{detail}. {_ROLL}" if new.stack.cluster.is_ours else detail
+            "cluster", "restarts-pods", f"{detail}. {SYSTEM_ROLL}" if new.stack.cluster.is_ours else detail
         )
     yield from mode_changes(old, new)
     yield from compare("cluster", CLUSTER, old.stack, new.stack)
@@ -117,7 +117,7 @@ def _extras(old: StackConfig, new: StackConfig) -> Iterator[Change]:
 
 def _system(old: SystemNodes, new: SystemNodes) -> Iterator[Change]:
     if (before := old.instance_type.name) != (after := new.instance_type.name):
-        yield Change("system", "restarts-pods", f"{difference('instanceType', before, after)}. {_ROLL}")
+        yield Change("system", "restarts-pods", f"{difference('instanceType', before, after)}. {SYSTEM_ROLL}")
     sizes: Rules[SystemNodes] = {
         "minSize": ("none", lambda system: system.min_size),
         "maxSize": ("restarts-pods" if new.max_size < old.max_size else "none", lambda s: s.max_size),

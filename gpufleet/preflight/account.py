@@ -10,10 +10,12 @@ import pulumi
 import pulumi_aws as aws
 
 from gpufleet.checks.availability import check_offerings, offered_types, type_names
+from gpufleet.checks.default_tags import check_default_tags
 from gpufleet.checks.supplied import SUBNETS, Subnet, check_existing, check_subnets
 from gpufleet.config.group import MAX_NODE_POLICIES
 from gpufleet.live.state import Deployed
 from gpufleet.model.addons import CNI_POLICY, all_addons
+from gpufleet.model.default_tags import DEFAULT_TAGS_KEY, DefaultTags
 from gpufleet.model.fleet import Fleet
 from gpufleet.model.node import NodeModel
 from gpufleet.preflight import supplied
@@ -60,6 +62,7 @@ class Account:
     system_sizes: LiveSizes | None
     supplied_subnets: Mapping[str, str]
     existing_cluster: ExistingCluster | None
+    default_tags: DefaultTags
 
 
 def survey(fleet: Fleet, parent: pulumi.Resource, deployed: Deployed) -> tuple[Account, list[Finding]]:
@@ -81,6 +84,7 @@ def survey(fleet: Fleet, parent: pulumi.Resource, deployed: Deployed) -> tuple[A
             system_sizes=surveyor.system_sizes() if is_ours else None,
             supplied_subnets=subnets,
             existing_cluster=None if is_ours else surveyor.existing_cluster(),
+            default_tags=surveyor.default_tags(),
         )
     return account, surveyor.findings
 
@@ -201,6 +205,13 @@ class _Surveyor:
             ).version
 
         return {addon.name: version_of(addon.name) for addon in all_addons(self.cluster)}
+
+    def default_tags(self) -> DefaultTags:
+        """Asked of the provider, which may be the program's own."""
+        given = aws.get_default_tags(opts=self.opts).tags or {}
+        tags = DefaultTags(given, pulumi.runtime.is_config_secret(DEFAULT_TAGS_KEY))
+        self.findings += check_default_tags(self.fleet, tags)
+        return tags
 
     def image(self, node: NodeModel) -> MachineImage:
         image = node.image

@@ -10,7 +10,7 @@ from gpufleet.config import ClusterConfig, GroupConfig, KubeflowConfig, StackCon
 from gpufleet.config.limits import today
 from gpufleet.plan import cluster, groups
 from gpufleet.problems import UserError
-from tests.support import ADMIN, CLUSTER, KUBEFLOW, ROOT, config, git, gpufleet
+from tests.support import ADMIN, CLUSTER, KUBEFLOW, ROOT, config, git, gpufleet, on_existing
 
 AGENT = (ROOT / "stacks/agents/fuse-daemonset.yaml").read_text()
 POLICY = "arn:aws:iam::aws:policy/AmazonS3FullAccess"
@@ -65,6 +65,18 @@ def test_an_edit_of_a_group(plan, old, new, impact, words):
     assert (change["subject"], change["impact"]) == ("group/train", impact)
     assert words in change["detail"]
     assert result["status"] == (impact == "terminates-nodes")
+
+
+def test_new_default_tags_roll_the_system_nodes_and_leave_gpu_nodes_alone(plan):
+    def impacts(stack, old, new):
+        result = plan(stack | {"aws:defaultTags": old}, stack | {"aws:defaultTags": new})
+        assert "hush" not in json.dumps(result)
+        return {change["subject"]: change["impact"] for change in result["changes"]}
+
+    tags, on_groups = {"tags": {"client": "hush"}}, {"stack": "none", "group/train": "future-nodes"}
+    assert impacts(config(), None, tags) == on_groups | {"system": "restarts-pods"}
+    assert impacts(on_existing(), {"secure": "v1:hush"}, {"secure": "v1:other"}) == on_groups
+    assert impacts(config(), json.dumps(tags), tags) == impacts(config(), None, {"tags": {}}) == {}
 
 
 def test_reordering_and_respelling_are_no_change(printed):

@@ -46,6 +46,7 @@ class Account(mocks.Mocks):
     has_outputs: bool = True
     authentication_mode: str = "API"
     addon_build: str = ""
+    default_tags: dict = field(default_factory=dict)
     ip_family: str = "ipv4"
     dns: dict = field(default_factory=dict)
     # An existing cluster's add-on vpc-cni.
@@ -108,6 +109,7 @@ class Account(mocks.Mocks):
                 "vpcId": NETWORK["vpcId"],
                 "availabilityZone": self.region + args.args.get("id", "")[-1:],
             },
+            "getDefaultTags": {"tags": self.default_tags},
             "getVpc": {"enableDnsSupport": True, "enableDnsHostnames": True} | self.dns,
             "getSecurityGroups": {"ids": ["sg-0000000a", "sg-0000000b"]},
             "getAddon": self.cni,
