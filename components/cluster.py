@@ -1,6 +1,5 @@
 """The EKS cluster: control plane, access, add-ons and system nodes."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +18,7 @@ from gpufleet.model.tags import stack_tags
 from gpufleet.preflight.account import Account
 
 from . import _iam
+from ._default_tags import addon_settings
 from ._kubernetes import Target, make_objects
 from ._network_and_cluster import Eks, Subnets
 from .system_group import SystemGroup, SystemGroupArgs
@@ -173,7 +173,7 @@ class Cluster(pulumi.ComponentResource):
             cluster_name=self._eks.name,
             addon_name=addon.name,
             addon_version=self._args.account.addon_versions[addon.name],
-            configuration_values=json.dumps(addon.settings) if addon.settings else None,
+            configuration_values=addon_settings(addon, self._args.account.default_tags),
             pod_identity_associations=identities,
             resolve_conflicts_on_create="OVERWRITE",
             resolve_conflicts_on_update="OVERWRITE",

@@ -8,11 +8,13 @@ from gpufleet.config.limits import suggested_allowance
 from gpufleet.config.settings import NAMESPACE, REGION_KEY, Settings
 from gpufleet.load import Reading
 from gpufleet.model.cost import Cost
+from gpufleet.model.default_tags import DEFAULT_TAGS_KEY
 from gpufleet.model.fingerprint import fingerprint
 from gpufleet.model.quota import Quota, quotas_needed
 from gpufleet.plan.boot import boot_diffs
 from gpufleet.plan.change import IMPACTS, Change
 from gpufleet.plan.cluster import cluster_changes, replacements, version_refusals
+from gpufleet.plan.default_tags import default_tag_changes
 from gpufleet.plan.exposure import newly_exposed
 from gpufleet.plan.groups import addition, group_changes
 from gpufleet.problems import Finding
@@ -60,6 +62,7 @@ def _changes(old: Reading | None, new: Reading) -> list[Change]:
     return list(replacements(old.fleet.stack, new.fleet.stack)) or [
         *group_changes(old.fleet, new.fleet),
         *cluster_changes(old.fleet, new.fleet),
+        *default_tag_changes(old, new),
         *_unseen_changes(old.settings, new.settings),
     ]
 
@@ -100,7 +103,7 @@ def _opaque(settings: Settings) -> Iterator[tuple[str, Any]]:
         namespace, _, name = key.rpartition(":")
         if (namespace or settings.project) == NAMESPACE:
             yield from _ciphertexts(f"{NAMESPACE}:{name}", value)
-        elif key != REGION_KEY:
+        elif key not in (REGION_KEY, DEFAULT_TAGS_KEY):
             yield key, value
 
 
