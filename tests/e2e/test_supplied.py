@@ -104,6 +104,58 @@ def test_check_finds_a_plugin_that_a_taint_would_lock_out(project, network):
     assert (plain, "lock out kube-system/nvidia-device-plugin" in tainted) == ("", True)
 
 
+def test_check_finds_a_vpc_without_dns_hostnames(project, network):
+    def turn(value):
+        project.sandbox.aws("ec2").modify_vpc_attribute(
+            VpcId=network["vpcId"], EnableDnsHostnames={"Value": value}
+        )
+
+    turn(False)
+    found = findings_of(project, guest(network))
+    turn(True)
+    assert "has DNS hostnames off" in found
+
+
+def test_check_finds_nodes_that_gpu_pods_could_not_reach(project, network):
+    """As terraform-aws-eks makes them: in a security group of their own."""
+    ec2 = project.sandbox.aws("ec2")
+    cluster = project.sandbox.aws("eks").describe_cluster(name="lab-dev")["cluster"]
+    primary = cluster["resourcesVpcConfig"]["clusterSecurityGroupId"]
+    theirs = ec2.create_security_group(GroupName="nodes", Description="x", VpcId=network["vpcId"])["GroupId"]
+    (node,) = ec2.run_instances(
+        ImageId="ami-12c6146b",
+        MinCount=1,
+        MaxCount=1,
+        SubnetId=network["subnetIds"][0],
+        SecurityGroupIds=[theirs],
+        TagSpecifications=[
+            {"ResourceType": "instance", "Tags": [{"Key": "kubernetes.io/cluster/lab-dev", "Value": "owned"}]}
+        ],
+    )["Instances"]
+
+    def admitting(protocol, port):
+        rule = {
+            "IpProtocol": protocol,
+            "FromPort": port,
+            "ToPort": port,
+            "UserIdGroupPairs": [{"GroupId": primary}],
+        }
+        ec2.authorize_security_group_ingress(GroupId=theirs, IpPermissions=[rule])
+        return findings_of(project, guest(network))
+
+    closed = admitting("tcp", 443)
+    joined, mistyped = (
+        findings_of(project, guest(network, securityGroupIds=s)) for s in (theirs, "sg-ffffffff")
+    )
+    opened = admitting("udp", 53)
+    ec2.terminate_instances(InstanceIds=[node["InstanceId"]])
+    ec2.delete_security_group(GroupId=theirs)
+    assert f"1 of the cluster's nodes, such as {node['InstanceId']}" in closed
+    assert closed.endswith(f"share: {theirs}.")
+    assert "sg-ffffffff is not in vpc-" in mistyped
+    assert (joined, opened) == ("", "")
+
+
 def test_check_finds_a_cluster_that_takes_no_access_entries(project, network):
     eks, subnets = project.sandbox.aws("eks"), {"subnetIds": network["subnetIds"]}
     old = {"authenticationMode": "CONFIG_MAP"}
@@ -153,3 +205,22 @@ def test_a_new_cluster_in_the_first_ones_vpc_leaves_that_vpc_unchanged(project, 
     )
     project.succeed("destroy", "--yes", stack="third")
     assert the_first(project) == before
+
+
+def test_a_guests_nodes_get_its_security_group_and_the_cnis_policy_where_needed(project, network):
+    """Last, since it removes the first cluster's CNI add-on."""
+    eks, ec2, iam = (project.sandbox.aws(service) for service in ("eks", "ec2", "iam"))
+    extra = ec2.create_security_group(GroupName="extra", Description="x", VpcId=network["vpcId"])["GroupId"]
+    project.add_stack("fourth", guest(network, securityGroupIds=extra, minSize=1))
+    (name,) = project.probe.instances("train")
+    (instance,) = ec2.describe_instances(InstanceIds=[name])["Reservations"][0]["Instances"]
+    assert extra in [group["GroupId"] for group in instance["SecurityGroups"]]
+    (role,) = (r["RoleName"] for r in iam.list_roles()["Roles"] if r["RoleName"].startswith("lab-dev-train-"))
+
+    def has_policy():
+        return "AmazonEKS_CNI_Policy" in str(iam.list_attached_role_policies(RoleName=role))
+
+    assert not has_policy()
+    eks.delete_addon(clusterName="lab-dev", addonName="vpc-cni")
+    project.pulumi("up", "--yes", "--skip-preview", "-s", "fourth")
+    assert has_policy()
