@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpufleet.checks import check
 from gpufleet.config import StackConfig
+from gpufleet.config.login import read_login
 from gpufleet.config.salvage import salvage
 from gpufleet.config.settings import Settings
 from gpufleet.model.fleet import Fleet, resolve
@@ -39,9 +40,10 @@ def load(settings: Settings, stack_name: str) -> tuple[Fleet, tuple[Finding, ...
 def read(settings: Settings, stack_name: str) -> Reading:
     salvaged = salvage(settings)
     fleet, findings = examine(salvaged.stack, settings.base, f"{settings.project or 'PROJECT'}/{stack_name}")
-    findings = [*salvaged.findings, *filter(salvaged.can_judge, findings)]
+    login, malformed = read_login(settings)
+    findings = [*salvaged.findings, *malformed, *filter(salvaged.can_judge, findings)]
     concealed = tuple(conceal(finding, settings.secret_keys) for finding in findings)
-    return Reading(settings, fleet, concealed, is_whole=not salvaged.unread)
+    return Reading(settings, replace(fleet, login=login), concealed, is_whole=not salvaged.unread)
 
 
 def examine(stack: StackConfig, base: Path, owner: str) -> tuple[Fleet, list[Finding]]:

@@ -32,6 +32,10 @@ class Settings:
     secret_keys: frozenset[str] = frozenset()
     unread_environment: bool = False
 
+    def value(self, key: str) -> Any:
+        """One top-level value, with `SECURE` for each part of it that is encrypted."""
+        return _top_level(self.values.get(key))
+
     def normalised(self) -> tuple[dict[str, Any], list[Finding]]:
         """The input of `StackConfig`, and what is wrong with the top-level keys."""
         ours: dict[str, Any] = {}

@@ -1,12 +1,13 @@
 """A stack, resolved against the catalogue and the user's files."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpufleet import pins
 from gpufleet.catalogue.instances import CATALOGUE, InstanceType
 from gpufleet.config import GroupConfig, StackConfig
+from gpufleet.config.login import AwsLogin
 from gpufleet.config.settings import SECURE
 from gpufleet.model.addons import all_addons
 from gpufleet.model.agents import Agent
@@ -30,6 +31,7 @@ class Fleet:
     system: SystemNodes
     nodes: tuple[NodeModel, ...]
     agents: tuple[Agent, ...]
+    login: AwsLogin = field(default_factory=AwsLogin)
 
     @property
     def zones(self) -> list[str]:
