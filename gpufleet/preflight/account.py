@@ -13,6 +13,7 @@ from gpufleet.checks.availability import check_offerings, offered_types, type_na
 from gpufleet.checks.default_tags import check_default_tags
 from gpufleet.checks.supplied import SUBNETS, Subnet, check_existing, check_subnets
 from gpufleet.config.group import MAX_NODE_POLICIES
+from gpufleet.config.login import principal
 from gpufleet.live.state import Deployed
 from gpufleet.model.addons import CNI_POLICY, all_addons
 from gpufleet.model.default_tags import DEFAULT_TAGS_KEY, DefaultTags
@@ -95,15 +96,6 @@ def _asking(question: str) -> Iterator[None]:
         yield
     except Exception as error:  # a failed look-up raises nothing more exact
         raise UserError(f"could not ask AWS {question}: {error}") from None
-
-
-def principal(arn: str) -> tuple[str, str, str]:
-    """(account, role or user, name). A session's ARN lacks its role's path; names are unique without it."""
-    account, resource = arn.split(":", 5)[4:]
-    kind, *rest = resource.split("/")
-    if kind == "assumed-role":
-        return account, "role", rest[0].lower()
-    return account, kind, "".join(rest[-1:]).lower()
 
 
 class _Surveyor:
