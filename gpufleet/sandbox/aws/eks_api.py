@@ -3,13 +3,14 @@
 import re
 import time
 import uuid
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
 from flask import Blueprint, Flask, abort, current_app, jsonify, request
 
 from gpufleet.sandbox.aws.eks_cluster import ADDONS, EksCluster
-from gpufleet.sandbox.environment import ACCOUNT
+from gpufleet.sandbox.environment import ACCOUNT, aws_client
 from gpufleet.sandbox.kube import Object
 
 # Path -> (its key in a reply, the key of a list of them, the field that names one, the field of its ARN).
@@ -43,6 +44,22 @@ def _fail(status: int, kind: str, message: str) -> NoReturn:
 
 def _region() -> str:
     return str(re.findall(r"Credential=[^/]+/\d+/([^/]+)/", request.headers["Authorization"])[0])
+
+
+@cache
+def _account_of(key: str) -> str:
+    return str(aws_client("sts", "us-east-1", key).get_caller_identity()["Account"])
+
+
+@api.before_request
+def _serve_one_account() -> Object | None:
+    """Only the sandbox's own account has clusters. A caller in another account finds none."""
+    key = re.search(r"Credential=(\w+)/", request.headers.get("Authorization", ""))
+    if not key or _account_of(key[1]) == ACCOUNT:
+        return None
+    if request.endpoint == "eks.list_clusters":
+        return {"clusters": []}
+    _fail(404, "ResourceNotFound", f"The sandbox has EKS only in account {ACCOUNT}.")
 
 
 def _body() -> Object:

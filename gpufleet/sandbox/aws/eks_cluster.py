@@ -84,7 +84,7 @@ class EksCluster:
         caller = aws_client("sts", self.region, key[1]).get_caller_identity()["Arn"]
         name = caller.split("/")[1 if ":assumed-role/" in caller else -1]
         for arn, entry in self.parts["access-entries"].items():
-            if arn.endswith(f"/{name}"):
+            if arn.endswith(f"/{name}") and arn.split(":")[4] == caller.split(":")[4]:
                 granted = [POLICY_GROUPS.get(policy.rpartition("/")[2]) for policy in self.policies[arn]]
                 return {
                     "username": caller,
