@@ -1,13 +1,14 @@
 """`gpufleet check`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gpufleet.catalogue.instances import PRICES_DATED
 from gpufleet.catalogue.prices import HOURS_A_MONTH
 from gpufleet.checks.availability import live_questions
+from gpufleet.cli.deployed import warn_of_unread_login
 from gpufleet.cli.output import JsonOption, columns, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_name
 from gpufleet.config.settings import read_stack_file
@@ -17,6 +18,9 @@ from gpufleet.model.fleet import Fleet
 from gpufleet.model.placement import gpus_in_words
 from gpufleet.model.quota import Quota, quotas_needed
 from gpufleet.problems import Finding, InvalidStack
+
+if TYPE_CHECKING:
+    from gpufleet.live.check import Answers
 
 
 def check(
@@ -38,25 +42,44 @@ def check(
         raise InvalidStack(reading.errors)
 
     outcomes, granted = dict.fromkeys(live_questions(fleet), "not checked: add --live"), {}
+    account = None
     if live:
-        from gpufleet.live.check import ask
-
-        asked = ask(fleet)
+        asked, account = _ask(fleet)
         outcomes, granted = asked.outcomes, asked.granted
         findings += asked.findings
     if as_json:
-        print_json({"findings": _findings_json(findings), **_figures_json(fleet, granted), "live": outcomes})
+        answered = {"live": outcomes, "account": account}
+        print_json({"findings": _findings_json(findings), **_figures_json(fleet, granted), **answered})
     else:
         partial = [] if reading.is_whole else ["The figures leave out the values that are not checked."]
         answers = (f"{name.title()}: {outcome}" for name, outcome in outcomes.items())
+        place = [f"Asked AWS in account {account}, region {fleet.stack.region}."] if account else []
         told = [f"{finding.level}: {finding}" for finding in findings] or ["No findings."]
         figures = (
             ["The cluster is given by kubeconfig, so there is no group and no cost."]
             if fleet.stack.cluster.kubeconfig
             else _figures(fleet, granted)
         )
-        print_lines([*figures, *partial, "", *answers, "", *told])
+        print_lines([*figures, *partial, "", *place, *answers, "", *told])
     raise typer.Exit(1 if any(finding.level == "error" for finding in findings) else 0)
+
+
+def _ask(fleet: Fleet) -> "tuple[Answers, str | None]":
+    """The live answers, and the AWS account that gave them."""
+    from gpufleet.live.aws import AwsError
+    from gpufleet.live.check import Answers, ask
+    from gpufleet.live.site import Site
+
+    if fleet.stack.cluster.kubeconfig:
+        return ask(fleet), None
+    warn_of_unread_login(fleet)
+    site = Site(fleet)
+    try:
+        site.require_known_account()
+        account = site.aws.account
+    except AwsError as error:
+        return Answers(dict.fromkeys(live_questions(fleet), f"not checked: {error}")), None
+    return ask(fleet), account
 
 
 def _figures(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[str]:

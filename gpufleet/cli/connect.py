@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gpufleet.cli.deployed import warn_of_unread_login
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file, stack_name
 from gpufleet.problems import UserError
 
@@ -26,6 +27,7 @@ def connect(
     fleet, _ = read_fleet(path)
     if not fleet.stack.kubeflow:
         raise UserError(f"{path} has no gpufleet:kubeflow. Add it, and run `pulumi up`.")
+    warn_of_unread_login(fleet)
 
     def announce() -> None:
         url = f"http://localhost:{port}"

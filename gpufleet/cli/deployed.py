@@ -13,6 +13,7 @@ from gpufleet.cli.stack_file import stack_name, stacks_folder
 from gpufleet.config.settings import find_project, read_stack_file
 from gpufleet.load import read
 from gpufleet.model.cost import Cost, per_month
+from gpufleet.model.fleet import Fleet
 from gpufleet.problems import UserError, raise_errors
 
 if TYPE_CHECKING:
@@ -34,11 +35,22 @@ def site_of(file: Path) -> "Site":
         raise UserError(
             "this command is for a stack in AWS. For a cluster given by kubeconfig, use kubectl and pulumi."
         )
+    warn_of_unread_login(reading.fleet)
     return Site(reading.fleet)
+
+
+def warn_of_unread_login(fleet: Fleet) -> None:
+    if fleet.login.unread and not fleet.stack.cluster.kubeconfig:
+        reason = " and ".join(fleet.login.unread)
+        print(
+            f"warning: this command may use other AWS credentials than Pulumi, since {reason}.",
+            file=sys.stderr,
+        )
 
 
 def pulumi_of(file: Path, site: "Site", say: Callable[[str], None]) -> "Pulumi":
     from gpufleet.live.automation import Pulumi
+    from gpufleet.live.ownership import accounts_in, other_account
     from gpufleet.preflight.guard import ONLY_MODE, replacements
 
     name, project = stack_name(file), find_project(file.parent)
@@ -47,7 +59,12 @@ def pulumi_of(file: Path, site: "Site", say: Callable[[str], None]) -> "Pulumi":
             f"{file} is not a project's own stack file, so Pulumi would not read it. Use -s STACK."
         )
     pulumi = Pulumi(project.parent, name, say, {ONLY_MODE: "true"})
-    raise_errors(replacements(site.fleet.stack, pulumi.deployed()))
+    deployed = pulumi.deployed()
+    raise_errors(replacements(site.fleet.stack, deployed))
+    if accounts_in(deployed):
+        raise_errors(other_account(deployed, site.aws.caller))
+    else:
+        site.require_known_account()
     return pulumi
 
 

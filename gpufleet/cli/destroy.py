@@ -78,6 +78,7 @@ def _stakes(snapshot: "Snapshot", inventory: "Inventory", delete_volumes: bool) 
         if cluster.is_ours
         else f"what this stack added to {cluster.name}"
     )
+    yield f"Asked AWS in {snapshot.aws.place}."
     yield f"Lost: {lost}, and its passwords."
     yield from holder_lines(snapshot)
     yield from (f"  {name}, with its load balancer" for name in exposed(snapshot).values())

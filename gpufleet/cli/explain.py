@@ -20,13 +20,19 @@ def explain(
     pod: Annotated[
         str | None, typer.Option(metavar="NAMESPACE/NAME", help="A live pod, in place of files.")
     ] = None,
+    context: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --pod: the kubectl context of the stack's cluster."),
+    ] = None,
     stack: StackOption = None,
     file: FileOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Will these run, where, at what price, and if not, what should change."""
+    if context and not pod:
+        raise UserError("--context is for a live pod. Add --pod NAMESPACE/NAME, or remove --context.")
     if pod and not files:
-        explain_pod(pod, stack_file(stack, file), as_json)
+        explain_pod(pod, stack_file(stack, file), context, as_json)
     elif files and not pod:
         _explain_files(files, stack_file(stack, file), as_json)
     else:

@@ -15,27 +15,40 @@ from gpufleet.problems import UserError
 def status(stack: StackOption = None, file: FileOption = None, as_json: JsonOption = False) -> None:
     """Each group's nodes, who holds their GPUs, what they cost, and what has failed."""
     from gpufleet.live import status as report
+    from gpufleet.live.aws import AwsError
+    from gpufleet.live.ownership import NotDeployed
 
-    found = report.status(site_of(stack_file(stack, file)).look())
+    site = site_of(stack_file(stack, file))
+    snapshot = site.look()
+    found = report.status(snapshot) | {"account": site.aws.account, "region": site.aws.region}
+    lines = [*report.status_lines(found), f"Asked AWS in {site.aws.place}."]
+    try:
+        site.require_deployed()
+        found["deployed"] = True
+    except NotDeployed as absence:
+        found["deployed"] = False
+        # Instances that have outlived their cluster are still billed, so they are still shown.
+        if not snapshot.live():
+            found["groups"], lines = [], [f"T{str(absence)[1:]}"]
+    except AwsError:
+        found["deployed"] = None
     if as_json:
         print_json(found)
     else:
-        print_lines(report.status_lines(found))
+        print_lines(lines)
+    raise typer.Exit(1 if found["deployed"] is False else 0)
 
 
-def explain_pod(name: str, file: Path, as_json: bool) -> None:
+def explain_pod(name: str, file: Path, context: str | None, as_json: bool) -> None:
     from gpufleet.live.diagnosis import diagnose
-    from gpufleet.live.reach import as_kubectl
+    from gpufleet.live.pod_access import look_for_pod
 
     namespace, _, short = name.partition("/")
     if not (re.fullmatch(DNS_LABEL, namespace) and re.fullmatch(DNS_SUBDOMAIN, short)):
         raise UserError(f"--pod takes NAMESPACE/NAME, like default/train-0, and not {name!r}.")
-    snapshot = site_of(file).look()
     try:
-        if snapshot.cluster is None:
-            snapshot.not_checked = {"AWS": snapshot.not_checked["the cluster"]}
-            snapshot.cluster = as_kubectl()
-        pod = snapshot.cluster.get(f"/api/v1/namespaces/{namespace}/pods/{short}")
+        snapshot, cluster = look_for_pod(site_of(file), context)
+        pod = cluster.get(f"/api/v1/namespaces/{namespace}/pods/{short}")
     except OSError as error:
         raise UserError(f"cannot read the pod {name}: {error}. Check your access to the cluster.") from None
     if pod is None:

@@ -37,6 +37,7 @@ def verify(
     node = _chosen(offered_groups(site.fleet), group)
     if site.fleet.stack.mode != "awake":
         raise UserError(f"the stack is {site.fleet.stack.mode}, so no node can start. Run `gpufleet wake`.")
+    site.require_deployed()
     from_zero = not site.look().live(node.group) and not node.config.min_size
     usual, most = (
         node.hourly * s / 3600 for s in (USUAL_START_SECONDS + node.idle_seconds, longest_seconds(node))

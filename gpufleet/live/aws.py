@@ -1,13 +1,15 @@
-"""AWS, as the command line reaches it: with the caller's own credentials."""
+"""AWS, as the command line reaches it: as the identity that the stack's settings name."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
+from gpufleet.config.login import ALLOWED, FORBIDDEN, AwsLogin
+from gpufleet.live.credentials import PATIENCE, LoginError, open_session
 from gpufleet.problems import UserError
 
 Object = dict[str, Any]
@@ -22,9 +24,25 @@ class AwsError(UserError):
 
 
 class Aws:
-    def __init__(self, region: str) -> None:
-        self.region = region
+    """It logs in at the first call. Any call can therefore raise `LoginError`, besides `AwsError`."""
+
+    def __init__(self, region: str, login: AwsLogin) -> None:
+        self.region, self.login = region, login
         self._clients: dict[str, Any] = {}
+
+    @cached_property
+    def caller(self) -> str:
+        """The ARN of the identity that makes the calls."""
+        with _plain_errors():
+            return str(self._session.client("sts", config=PATIENCE).get_caller_identity()["Arn"])
+
+    @property
+    def account(self) -> str:
+        return self.caller.split(":")[4]
+
+    @property
+    def place(self) -> str:
+        return f"account {self.account}, region {self.region}"
 
     def call(self, service: str, operation: str, **arguments: Any) -> Any:
         with _plain_errors():
@@ -74,9 +92,36 @@ class Aws:
 
     def client(self, service: str) -> Any:
         if service not in self._clients:
-            patience = Config(connect_timeout=10, retries={"mode": "standard", "total_max_attempts": 3})
-            self._clients[service] = boto3.client(service, self.region, config=patience)
+            self._clients[service] = self.new_client(service)
         return self._clients[service]
+
+    def new_client(self, service: str) -> Any:
+        allowed, forbidden = self.login.allowed_accounts, self.login.forbidden_accounts
+        if allowed and self.account not in allowed:
+            raise LoginError(
+                f"{ALLOWED}: {self.caller} is not in account {' or '.join(allowed)}. Log in to that account."
+            )
+        if forbidden and self.account in forbidden:
+            raise LoginError(f"{FORBIDDEN}: {self.caller} is in one of them. Log in to the stack's account.")
+        with _plain_errors():
+            return self._session.client(service, config=PATIENCE)
+
+    def as_variables(self) -> dict[str, str]:
+        """Environment variables that give the AWS CLI this identity, until its session ends."""
+        with _plain_errors():
+            keys = self._session.get_credentials().get_frozen_credentials()
+        return {
+            "AWS_ACCESS_KEY_ID": keys.access_key,
+            "AWS_SECRET_ACCESS_KEY": keys.secret_key,
+            "AWS_SESSION_TOKEN": keys.token or "",
+            # The shell's values would be taken to belong to these keys.
+            "AWS_SECURITY_TOKEN": "",
+            "AWS_CREDENTIAL_EXPIRATION": "",
+        }
+
+    @cached_property
+    def _session(self) -> boto3.Session:
+        return open_session(self.login, self.region)
 
 
 def tagged(stack_id: str) -> list[Object]:

@@ -62,6 +62,11 @@ class Snapshot:
     cluster: ClusterApi | None
     not_checked: dict[str, str] = field(default_factory=dict)
 
+    def leave_out_aws(self, reason: str) -> None:
+        """Another account would show no instance, which must not be taken for the stack's answer."""
+        self.not_checked["AWS"] = reason
+        self.instances, self.scaling_groups = None, {}
+
     def attempt(self, what: str, look: Callable[[], T]) -> T | None:
         try:
             return look()

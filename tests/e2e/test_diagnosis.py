@@ -45,8 +45,8 @@ def pod(project, group, limits=GPU, name="work", **spec):
         project.sandbox.run("kubectl", "delete", "pod", name, "--ignore-not-found")
 
 
-def explained(project, **variables):
-    result = project.live("explain", "--pod", "default/work", "--json", **variables)
+def explained(project, *options, **variables):
+    result = project.live("explain", "--pod", "default/work", "--json", *options, **variables)
     assert result.returncode in (0, 1), result.stderr
     printed = json.loads(result.stdout)
     (verdict,) = printed["workloads"]
@@ -177,7 +177,8 @@ def test_no_autoscaler_is_found_without_aws_too(project):
         with pod(project, "plain"):
             assert cause_of(project)[0] == "autoscaler down"
             kubeconfig = project.sandbox.folder / "clusters/lab-dev/admin.kubeconfig"
-            causes, _, unchecked = explained(project, AWS_ACCESS_KEY_ID="", KUBECONFIG=str(kubeconfig))
+            without_aws = {"AWS_ACCESS_KEY_ID": "", "KUBECONFIG": str(kubeconfig)}
+            causes, _, unchecked = explained(project, "--context", "admin", **without_aws)
     assert causes == ["autoscaler down"]
     assert "no AWS credentials" in unchecked["AWS"]
 
