@@ -49,7 +49,7 @@ def on_aws(name: str, fleet: Fleet, account: Account, before: Before, child: Chi
             found.service_cidr,
             found.security_group_id,
         )
-        login = json.dumps(kubeconfig(fleet.stack, found.endpoint, found.certificate_authority))
+        login = json.dumps(kubeconfig(fleet.stack, found.endpoint, found.certificate_authority, fleet.login))
         cluster = SuppliedCluster(name, SuppliedClusterArgs(fleet, login), child())
     else:
         cluster = Cluster(

@@ -57,7 +57,7 @@ class Cluster(pulumi.ComponentResource):
         services = [self._addon(addon, system.groups) for addon in addons.services(fleet.stack.cluster)]
 
         self.kubeconfig = pulumi.Output.json_dumps(
-            kubeconfig(fleet.stack, self._eks.endpoint, self._eks.certificate_authority.data)
+            kubeconfig(fleet.stack, self._eks.endpoint, self._eks.certificate_authority.data, fleet.login)
         )
         provider = k8s.Provider(
             name,

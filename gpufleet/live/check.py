@@ -27,7 +27,7 @@ class Answers:
 
 
 def ask(fleet: Fleet) -> Answers:
-    aws, answers = Aws(fleet.stack.region), Answers()
+    aws, answers = Aws(fleet.stack.region, fleet.login), Answers()
     questions = {
         "offerings": _offerings(aws, fleet),
         "quotas": _quotas(aws, fleet, answers),
