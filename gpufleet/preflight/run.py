@@ -21,6 +21,7 @@ from gpufleet.preflight import engine
 from gpufleet.preflight.account import Account, survey
 from gpufleet.preflight.earlier_installs import tidy_up
 from gpufleet.preflight.guard import Before, guard
+from gpufleet.preflight.identity import check_identity, with_login
 from gpufleet.problems import Finding
 
 # A chart's path is an input of its release, so it must be the same on every machine.
@@ -54,6 +55,7 @@ def preflight(
     stack: StackConfig, base: Path, secret_keys: frozenset[str], name: str, parent: pulumi.Resource
 ) -> Preflight:
     fleet, findings = examine(stack, base, f"{pulumi.get_project()}/{pulumi.get_stack()}")
+    fleet = with_login(fleet, parent)
     if stack.cluster.kubeconfig and not Path(fleet.kubeconfig_path).is_file():
         findings.append(
             Finding(
@@ -66,6 +68,7 @@ def preflight(
         building = background.submit(_write_charts, fleet, _chart_folder(name))
         before, findings = guard(fleet, name, parent)
         engine.report(findings, frozenset())
+        engine.report(check_identity(fleet, before.deployed, parent), frozenset())
         account, findings = (None, []) if stack.cluster.kubeconfig else survey(fleet, parent, before.deployed)
         engine.report(findings, secret_keys)
         charts, findings = building.result()
