@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpufleet.config.limits import suggested_allowance
+from gpufleet.config.login import ALLOWED, PROFILE, PROVIDER_ONLY, ROLES
 from gpufleet.config.settings import NAMESPACE, REGION_KEY, Settings
 from gpufleet.load import Reading
 from gpufleet.model.cost import Cost
@@ -63,13 +64,19 @@ def _changes(old: Reading | None, new: Reading) -> list[Change]:
         *group_changes(old.fleet, new.fleet),
         *cluster_changes(old.fleet, new.fleet),
         *default_tag_changes(old, new),
-        *_unseen_changes(old.settings, new.settings),
+        *_unseen_changes(old, new),
     ]
 
 
 def _refusals(changes: list[Change], new: Reading) -> Iterator[str]:
-    if any(change.impact == "replaces-cluster" for change in changes):
+    replaced = {change.subject for change in changes if change.impact == "replaces-cluster"}
+    if replaced - {"account"}:
         yield "This would replace the cluster, which is never allowed. Undo the edit, and make a new stack."
+    if "account" in replaced:
+        yield (
+            "Another AWS account needs a new stack. If the account stays the same, "
+            f"first write it, alone, in {ALLOWED}, and apply that as a change of its own."
+        )
     for subject in dict.fromkeys(change.subject for change in changes if change.impact == "terminates-nodes"):
         if subject not in new.fleet.stack.allowed:
             line = suggested_allowance(subject)
@@ -85,17 +92,31 @@ def _hibernation(old: Reading | None, new: Reading) -> Iterator[str]:
         yield "A hibernated stack takes no other edit. Set gpufleet:mode to asleep along with this one."
 
 
-def _unseen_changes(old: Settings, new: Settings) -> Iterator[Change]:
+def _unseen_changes(old: Reading, new: Reading) -> Iterator[Change]:
     """Encrypted values, and the settings of Pulumi's providers. Neither is ever shown."""
-    before, after = (dict(_opaque(settings)) for settings in (old, new))
+    before, after = (dict(_opaque(reading.settings)) for reading in (old, new))
     for path in sorted(before.keys() | after.keys()):
-        if before.get(path) != after.get(path):
+        if before.get(path) == after.get(path):
+            continue
+        if move := _account_move(path, old, new):
+            yield Change("account", "replaces-cluster", f"{path} changes, {move}")
+        else:
             parts = path.split(".")
             is_group = parts[0] == f"{NAMESPACE}:groups" and len(parts) > 1
             detail = f"{path} changes, and is not checked. Read Pulumi's preview"
             yield Change(
                 f"group/{parts[1]}" if is_group else "stack", "future-nodes" if is_group else "none", detail
             )
+
+
+def _account_move(path: str, old: Reading, new: Reading) -> str | None:
+    """Where a change of this setting may take the stack, if that can be another AWS account."""
+    before, after = old.fleet.login.account, new.fleet.login.account
+    if new.fleet.stack.cluster.kubeconfig or path not in (PROFILE, ROLES, ALLOWED, *PROVIDER_ONLY):
+        return None
+    if before and after:
+        return None if before == after else f"from account {before} to account {after}"
+    return None if path == ALLOWED else "and may lead to another AWS account"
 
 
 def _opaque(settings: Settings) -> Iterator[tuple[str, Any]]:
