@@ -50,7 +50,7 @@ def warn_of_unread_login(fleet: Fleet) -> None:
 
 def pulumi_of(file: Path, site: "Site", say: Callable[[str], None]) -> "Pulumi":
     from gpufleet.live.automation import Pulumi
-    from gpufleet.live.ownership import accounts_in, other_account
+    from gpufleet.live.ownership import accounts_in, other_account, other_recorded_login
     from gpufleet.preflight.guard import ONLY_MODE, replacements
 
     name, project = stack_name(file), find_project(file.parent)
@@ -63,6 +63,8 @@ def pulumi_of(file: Path, site: "Site", say: Callable[[str], None]) -> "Pulumi":
     raise_errors(replacements(site.fleet.stack, deployed))
     if accounts_in(deployed):
         raise_errors(other_account(deployed, site.aws.caller))
+        resources = (pulumi.state().deployment or {})["resources"]
+        raise_errors(other_recorded_login(deployed, resources, site.aws))
     else:
         site.require_known_account()
     return pulumi

@@ -1,13 +1,19 @@
 """Checks that an AWS account, or an EKS cluster, is the one that a stack is deployed in."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from gpufleet.config.login import PROFILE, ROLES
+from gpufleet.config.login import PROFILE, ROLES, AwsLogin, read_login
+from gpufleet.config.settings import SECURE, Settings
 from gpufleet.live.aws import Aws, AwsError, Object
+from gpufleet.live.credentials import LoginError
 from gpufleet.live.state import FLEET, Deployed
 from gpufleet.model.fleet import Fleet
 from gpufleet.problems import Finding
+
+# The key that marks a value in Pulumi's state as a secret.
+_SECRET = "4dabf18193072939515e22adb298388d"
 
 
 class NotDeployed(AwsError):
@@ -48,11 +54,7 @@ def not_deployed(aws: Aws, reason: str) -> str:
 
 def accounts_in(deployed: Deployed) -> set[str]:
     """The accounts in the ARNs of the fleet's resources. There is none before the first is made."""
-    arns = (
-        str(outputs.get("arn"))
-        for urn, outputs in deployed.resources.items()
-        if f"{FLEET}$" in urn and f"{urn.split('::')[3]}-".startswith(f"{deployed.name}-")
-    )
+    arns = (str(outputs.get("arn")) for urn, outputs in deployed.resources.items() if _is_part(urn, deployed))
     return {found[1] for arn in arns if (found := re.match(r"arn:[^:]+:[^:]+:[^:]*:(\d{12}):", arn))}
 
 
@@ -66,3 +68,42 @@ def other_account(deployed: Deployed, caller: str) -> Iterator[Finding]:
             f"{account}. Log in to the stack's account, or correct {PROFILE} or {ROLES}. "
             "Another account needs a new stack.",
         )
+
+
+def other_recorded_login(deployed: Deployed, resources: Sequence[Object], aws: Aws) -> Iterator[Finding]:
+    """An error if the AWS provider in the state, given as exported, leads away from the stack's account.
+
+    Pulumi destroys and refreshes with those settings, and not with the stack file's. In another account it
+    would find nothing, and forget resources that are still billed.
+    """
+    for login in _recorded_logins(deployed, resources):
+        if login.unread or (login.profile, login.roles) == (aws.login.profile, aws.login.roles):
+            continue
+        try:
+            account = Aws(aws.region, login).account
+        except (AwsError, LoginError) as error:
+            problem = f"do not work here ({error})"
+        else:
+            if account in accounts_in(deployed):
+                continue
+            problem = f"lead to account {account}, and not to the stack's"
+        yield Finding(
+            "AWS credentials",
+            f"Pulumi would use the provider's settings of the last `pulumi up`, which {problem}. "
+            "Run `pulumi up` first, so that it records the right ones.",
+        )
+
+
+def _recorded_logins(deployed: Deployed, resources: Sequence[Object]) -> Iterator[AwsLogin]:
+    used = {each.get("provider") for each in resources if _is_part(each["urn"], deployed)}
+    for each in resources:
+        if each["type"] == "pulumi:providers:aws" and f"{each['urn']}::{each.get('id')}" in used:
+            values = {
+                f"aws:{key}": SECURE if isinstance(value, dict) and _SECRET in value else value
+                for key, value in each.get("inputs", {}).items()
+            }
+            yield read_login(Settings(values, Path()))[0]
+
+
+def _is_part(urn: str, deployed: Deployed) -> bool:
+    return f"{FLEET}$" in urn and f"{urn.split('::')[3]}-".startswith(f"{deployed.name}-")

@@ -13,7 +13,7 @@ import pytest
 from gpufleet.sandbox.environment import ACCOUNT
 from gpufleet.sandbox.lifecycle import CALLER
 from tests.sandbox.project import GPU, Project
-from tests.support import unavailable
+from tests.support import KUBEFLOW, unavailable
 
 pytestmark = pytest.mark.e2e
 
@@ -100,6 +100,14 @@ def test_nothing_is_made_if_kubernetes_would_be_reached_as_a_stranger(project, s
     assert not any(project.probe.leftovers().values())
 
 
+def test_without_the_real_cli_the_sandbox_says_who_a_profile_is(project, shell, tmp_path):
+    for name in ("grep", "head"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    asking = [project.sandbox.folder / "bin/aws", "sts", "get-caller-identity", "--profile", "lab"]
+    variables = project.sandbox.environment() | shell | {"PATH": str(tmp_path)}
+    assert json.loads(subprocess.check_output(asking, env=variables))["Account"] == ACCOUNT
+
+
 def test_a_stack_with_a_profile_deploys_and_the_commands_follow_it(project, shell):
     log_in_with(project, PROFILE)
     project.pulumi("up", "--yes", "--skip-preview", **shell)
@@ -124,6 +132,13 @@ def test_pulumi_up_stops_in_another_account(project, shell):
     assert (result.returncode, f"not deployed in account {ELSEWHERE}" in result.stdout) == (1, True)
 
 
+def test_destroy_stops_while_the_state_has_the_settings_of_that_refused_run(project, shell):
+    result = project.live("destroy", "--yes", **shell)
+    assert (result.returncode, f"lead to account {ELSEWHERE}" in result.stderr) == (2, True)
+    project.pulumi("up", "--yes", "--skip-preview", **shell)
+    project.succeed("recover", **shell)
+
+
 def test_a_refused_role_stops_the_command(project, shell):
     with trying(project, ROLE), project.provoking(denied=["AssumeRole"]):
         result = project.live("status", **shell)
@@ -134,6 +149,10 @@ def test_a_refused_role_stops_the_command(project, shell):
 def test_the_commands_follow_a_chain_of_roles(project, shell):
     with trying(project, CHAIN):
         assert_commands_answer_about_the_stack(project, shell)
+        with project.editing() as config:
+            config["gpufleet:kubeflow"] = KUBEFLOW
+        # Only a caller who got in is told what is missing.
+        assert "installed Kubeflow?" in project.live("connect", "--no-browser", **shell).stderr
 
 
 def test_a_role_in_place_of_the_profile_updates_only_the_providers(project, shell):
