@@ -168,6 +168,8 @@ class Cluster(pulumi.ComponentResource):
                 aws.eks.AddonPodIdentityAssociationArgs(role_arn=role.role.arn, service_account=account)
             ]
             after = [*after, *role.attachments]
+        # EKS waits for the add-on's pods after an update, and none can start while the stack is hibernated.
+        ignored = ["configurationValues"] if self._args.fleet.stack.mode == "hibernated" else None
         return aws.eks.Addon(
             f"{self._prefix}-{addon.name}",
             cluster_name=self._eks.name,
@@ -178,5 +180,5 @@ class Cluster(pulumi.ComponentResource):
             resolve_conflicts_on_create="OVERWRITE",
             resolve_conflicts_on_update="OVERWRITE",
             tags=stack_tags(self._args.fleet),
-            opts=pulumi.ResourceOptions(parent=self, depends_on=list(after)),
+            opts=pulumi.ResourceOptions(parent=self, depends_on=list(after), ignore_changes=ignored),
         )

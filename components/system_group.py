@@ -1,5 +1,6 @@
 """The untainted nodes, as one managed group in the home zone."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from gpufleet.model.fleet import Fleet
 from gpufleet.model.system import DISK_GIB, DISK_TYPE
 from gpufleet.model.tags import stack_tags
 from gpufleet.preflight.account import Account
+from gpufleet.preflight.guard import ONLY_MODE
 
 from . import _iam, _launch
 from ._default_tags import tag_specifications
@@ -47,7 +49,10 @@ class SystemGroup(pulumi.ComponentResource):
                 {"Name": f"{fleet.stack.cluster.name}-system", **stack_tags(fleet)}, args.account.default_tags
             ),
             tags=stack_tags(fleet),
-            opts=pulumi.ResourceOptions(parent=self),
+            # New tags roll the system nodes. When a newer gpufleet adds some, that waits for `pulumi up`.
+            opts=pulumi.ResourceOptions(
+                parent=self, ignore_changes=["tagSpecifications"] if os.environ.get(ONLY_MODE) else None
+            ),
         )
         is_hibernated = fleet.stack.mode == "hibernated"
         self.groups = [] if is_hibernated else [self._group(name, args, role, template)]

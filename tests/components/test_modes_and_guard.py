@@ -6,6 +6,7 @@ import pulumi
 import pytest
 
 from gpufleet.config.limits import today
+from gpufleet.preflight.guard import ONLY_MODE
 from tests.components.program import deploy
 from tests.support import KUBEFLOW, config
 
@@ -111,10 +112,18 @@ def test_the_guard_does_not_ask_the_engine_for_the_state_of_a_stack_that_never_r
     assert "pulumi:pulumi:readStackResourceOutputs" not in deploy(config()).mocks.calls
 
 
-def test_a_hibernated_stack_leaves_the_contents_of_its_helm_releases_alone(kubeflow_source):
+def test_a_hibernated_stack_leaves_its_helm_releases_and_add_ons_alone(kubeflow_source):
     """A newer gpufleet may change them, and Helm would wait for pods that cannot start."""
     for mode, is_ignored in (("asleep", False), ("hibernated", True)):
-        releases = deploy(config(TWO_ZONES, kubeflow=KUBEFLOW, mode=mode), state=deployed_state()).all(
-            "Release"
-        )
-        assert {"values" in each.request.ignoreChanges for each in releases} == {is_ignored}
+        deployment = deploy(config(TWO_ZONES, kubeflow=KUBEFLOW, mode=mode), state=deployed_state())
+        for kind, key in (("Release", "values"), ("Addon", "configurationValues")):
+            assert {key in each.request.ignoreChanges for each in deployment.all(kind)} == {is_ignored}
+
+
+def test_a_change_of_mode_does_not_roll_the_system_nodes_for_new_tags(monkeypatch):
+    def ignored():
+        return list(deploy(config()).one("LaunchTemplate", "system").request.ignoreChanges)
+
+    assert ignored() == []
+    monkeypatch.setenv(ONLY_MODE, "true")
+    assert ignored() == ["tagSpecifications"]
