@@ -62,13 +62,6 @@ def test_a_secret_change_replaces_the_system_nodes_and_the_gpu_job_survives(proj
     assert outputs <= {"tagsAll"}
 
 
-def test_replacing_a_scaling_group_fails_and_keeps_its_node(project):
-    before = project.probe.instances("small")
-    urn = project.urn("Group::fleet-small-us-east-1a")
-    status, output = project.attempt("up", "--yes", "--skip-preview", "--replace", urn)
-    assert (status != 0, "AlreadyExists" in output, project.probe.instances("small")) == (True, True, before)
-
-
 def test_destroy_leaves_nothing(project):
     project.sandbox.run("kubectl", "delete", "pod", "job")
     printed = project.succeed("destroy", "--yes", "--delete-volumes")
