@@ -1,4 +1,7 @@
-"""Lists in `calls.log` the IAM action of each call that a role makes. The stand-ins have no role."""
+"""Lists the IAM action of each call: a role's in `calls.log`, and a real pod's in `pod-calls.log`.
+
+The stand-ins have no role, so their calls are not listed.
+"""
 
 import io
 import re
@@ -9,7 +12,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from werkzeug.wrappers import Request
 
-_SIGNED_BY_A_ROLE = re.compile(r"Credential=ASIA\w+/\d+/[\w-]+/([\w-]+)/")
+POD_KEY = "pod"
+_SIGNED_BY_A_ROLE = re.compile(rf"Credential=(ASIA\w+|{POD_KEY})/\d+/[\w-]+/([\w-]+)/")
 
 
 def action_of(environ: WSGIEnvironment) -> str:
@@ -26,8 +30,8 @@ def action_of(environ: WSGIEnvironment) -> str:
 def recording(app: WSGIApplication, folder: Path) -> WSGIApplication:
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if signed := _SIGNED_BY_A_ROLE.search(environ.get("HTTP_AUTHORIZATION", "")):
-            with (folder / "calls.log").open("a") as log:
-                log.write(f"{signed[1]}:{action_of(environ)}\n")
+            with (folder / ("pod-calls.log" if signed[1] == POD_KEY else "calls.log")).open("a") as log:
+                log.write(f"{signed[2]}:{action_of(environ)}\n")
         return app(environ, start_response)
 
     return serve
