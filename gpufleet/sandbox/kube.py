@@ -35,6 +35,11 @@ class Kube:
         return (self.folder / "endpoint").read_text()
 
     @property
+    def proxy(self) -> str:
+        """The URL of the proxy that stands for the cluster's network."""
+        return (self.folder / "proxy").read_text()
+
+    @property
     def certificate(self) -> Path:
         return self.folder / "apiserver.crt"
 

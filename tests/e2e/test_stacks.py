@@ -120,8 +120,8 @@ def test_a_given_autoscaler_runs_with_its_pods_flags_and_account(project):
         project.up()
         wait_for("the autoscaler to start", record.exists)
         folder, flags = json.loads(record.read_text())
-        assert {"--cloud-provider=aws", "--aws-use-static-instance-list=true"} <= set(flags)
-        as_autoscaler = ("kubectl", f"--kubeconfig={folder}/cluster-autoscaler.kubeconfig")
+        assert {"--cloud-provider=aws", "--kubeconfig=kubeconfig"} <= set(flags)
+        as_autoscaler = ("kubectl", f"--kubeconfig={folder}/kubeconfig")
         project.sandbox.run(*as_autoscaler, "get", "nodes,volumeattachments,resourceslices")
         with pytest.raises(UserError, match="forbidden"):
             project.sandbox.run(*as_autoscaler, "get", "secrets")

@@ -15,8 +15,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from gpufleet.sandbox.kube import Kube, kubeconfig
 from gpufleet.sandbox.processes import LOOPBACK, Server, free_ports
 from gpufleet.sandbox.programs import program
+from gpufleet.sandbox.standins.loopback import supplied_programs
 
 SERVICE_CIDR = "127.100.0.0/16"
+WEBHOOK_PLUGINS = "MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
 CLIENT_FLAGS = (
     "--kubeconfig=admin.kubeconfig",
     "--leader-elect=false",
@@ -32,8 +34,9 @@ def shipped(name: str) -> Any:
 def start(folder: Path, authenticator: str, is_eks: bool = True) -> Kube:
     """The folder's name is the cluster's. `authenticator` is the URL that judges users' tokens."""
     kube = Kube(folder)
-    store, peers, api = (f"{LOOPBACK}:{port}" for port in free_ports(3))
+    store, peers, api, proxy = (f"{LOOPBACK}:{port}" for port in free_ports(4))
     _write_credentials(kube, f"https://{api}", authenticator)
+    (folder / "proxy").write_text(f"http://{proxy}")
     Server(folder, "etcd").start(
         [
             program("etcd"),
@@ -47,7 +50,12 @@ def start(folder: Path, authenticator: str, is_eks: bool = True) -> Kube:
     )
     server = Server(folder, "kube-apiserver")
     as_on_eks = ["--enable-admission-plugins=ExtendedResourceToleration"] if is_eks else []
-    server.start([program(server.name), *_server_flags(store, api), *as_on_eks])
+    command = [program(server.name), *_server_flags(store, api), *as_on_eks]
+    if any(each.webhook_port for each in supplied_programs().values()):
+        server.start(command, {"HTTPS_PROXY": kube.proxy})
+    else:
+        # No webhook server runs. The policies in cluster.yaml refuse what one would.
+        server.start([*command, f"--disable-admission-plugins={WEBHOOK_PLUGINS}"])
     server.wait_until(kube.is_ready)
     for manifest in shipped("cluster.yaml"):
         kube.apply(manifest)
@@ -80,8 +88,6 @@ def _server_flags(store: str, address: str) -> list[str]:
         "--service-account-issuer=https://kubernetes.default.svc",
         "--service-account-key-file=accounts.key",
         "--service-account-signing-key-file=accounts.key",
-        # No webhook server runs here. The policies in cluster.yaml refuse what one would.
-        "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
     ]
 
 

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from gpufleet.sandbox.kube import Kube
@@ -13,8 +14,11 @@ from gpufleet.sandbox.standins.kubeflow import run_controllers
 from gpufleet.sandbox.standins.laptop import run_laptop
 from gpufleet.sandbox.standins.load_balancers import provide_load_balancers
 from gpufleet.sandbox.standins.logs import serve_logs
+from gpufleet.sandbox.standins.loopback import supplied_programs
 from gpufleet.sandbox.standins.nodes import Nodes
 from gpufleet.sandbox.standins.pods import run_pods
+from gpufleet.sandbox.standins.real_programs import RealPrograms
+from gpufleet.sandbox.standins.services import serve_services
 from gpufleet.sandbox.standins.volumes import provide_volumes
 from gpufleet.sandbox.standins.world import World
 
@@ -26,7 +30,10 @@ def main(folder: Path, region: str) -> None:
     steps: list[Callable[[World], None]] = [run_laptop]
     if region:
         steps = [Nodes(serve_logs(kube)).step, provide_volumes, provide_load_balancers, Autoscaler().step]
-    steps[1:1] = [run_pods, Certificates().step, run_controllers]
+    real = RealPrograms()
+    if supplied_programs():
+        serve_services(kube, real.webhooks)
+    steps[1:1] = [real.step, partial(run_pods, start=real.start), Certificates().step, run_controllers]
     while True:
         world = World(kube, region)
         for step in steps:

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 import yaml
 
 from gpufleet.sandbox.kube import Object, annotations, condition, holds, labels, place
-from gpufleet.sandbox.programs import supplied
-from gpufleet.sandbox.standins import real_autoscaler
 from gpufleet.sandbox.standins.devices import GPU
 from gpufleet.sandbox.standins.fitting import Room, amounts
 from gpufleet.sandbox.standins.scale_up import Candidate, choose, imagined_node, place_pods, tagged
@@ -31,29 +29,17 @@ class Autoscaler:
         self._process: _Process | None = None
 
     def step(self, world: World) -> None:
-        pod = next(iter(world.running("cluster-autoscaler")), None)
+        pod = next(iter(world.to_stand_in_for("cluster-autoscaler")), None)
         if (pod and pod["metadata"]["uid"]) != self._pod_id:
             self._restart(world, pod)
         if self._process:
             self._process.step(world)
 
     def _restart(self, world: World, pod: Object | None) -> None:
-        real_autoscaler.stop(world)
-        self._process = None
-        if pod and not _has_role(world, pod):
+        self._process = _Process(pod) if pod and world.has_role(pod) else None
+        if pod and not self._process:
             logging.info("the autoscaler's pod has no Pod Identity association, so it cannot reach AWS")
-        elif pod and (binary := supplied(real_autoscaler.NAME)):
-            real_autoscaler.start(world, str(binary), pod)
-        elif pod:
-            self._process = _Process(pod)
         self._pod_id = pod["metadata"]["uid"] if pod else None
-
-
-def _has_role(world: World, pod: Object) -> bool:
-    found = world.aws("eks").list_pod_identity_associations(clusterName=world.cluster)["associations"]
-    return (place(pod)[0], pod["spec"]["serviceAccountName"]) in [
-        (a["namespace"], a["serviceAccount"]) for a in found
-    ]
 
 
 class _Process:

@@ -4,6 +4,7 @@ import base64
 import time
 
 from gpufleet.sandbox.kube import Object, annotations, holds, labels, place
+from gpufleet.sandbox.standins.authority import issue, root_certificate
 from gpufleet.sandbox.standins.world import World
 
 # Long enough that an install which does not wait for a caBundle is sure to run into its absence.
@@ -37,7 +38,7 @@ class Certificates:
             return
         if _can_be_injected(world, configuration) and self._has_waited(configuration, BUNDLE_SECONDS):
             for webhook in webhooks:
-                webhook["clientConfig"]["caBundle"] = _any_certificate(world)
+                webhook["clientConfig"]["caBundle"] = base64.b64encode(root_certificate()).decode()
             world.kube.patch(kind, configuration, {"webhooks": webhooks})
 
     def _issue(self, world: World, certificate: Object) -> None:
@@ -48,7 +49,8 @@ class Certificates:
             return
         if world.kube.get(kind, namespace if kind == "issuers" else "", spec["issuerRef"]["name"]):
             metadata = {"name": spec["secretName"], "namespace": namespace}
-            data = dict.fromkeys(("ca.crt", "tls.crt", "tls.key"), _any_certificate(world))
+            files = issue(spec.get("dnsNames", ()))
+            data = {name: base64.b64encode(content).decode() for name, content in files.items()}
             world.kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
             ready = {"type": "Ready", "status": "True"}
             world.kube.patch("certificates", certificate, {"status": {"conditions": [ready]}})
@@ -83,7 +85,3 @@ def _is_served(world: World, reference: Object) -> bool:
         and holds(pod, "Ready")
         for pod in world.pods
     )
-
-
-def _any_certificate(world: World) -> str:
-    return base64.b64encode(world.kube.certificate.read_bytes()).decode()

@@ -7,10 +7,10 @@ from gpufleet.sandbox.standins.world import World
 
 
 def run_controllers(world: World) -> None:
-    if world.running("profile-controller"):
+    if world.to_stand_in_for("profile-controller"):
         for profile in world.kube.all("profiles"):
             _prepare_namespace(world, profile)
-    if world.running("notebook-controller"):
+    if world.to_stand_in_for("notebook-controller"):
         for notebook in world.kube.all("notebooks"):
             world.kube.apply(_stateful_set(notebook))
 

@@ -1,13 +1,14 @@
 """Marks a scheduled pod as running once it has what it needs. No container is started."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpufleet.sandbox.faults import fault
 from gpufleet.sandbox.kube import Object, holds, place
 from gpufleet.sandbox.standins.world import World, image_name, now
 
 
-def run_pods(world: World) -> None:
+def run_pods(world: World, start: Callable[[World, Object], bool]) -> None:
+    """`start` starts a pod's real program, if it has one, and says whether the pod is ready."""
     nodes = {node["metadata"]["name"]: node for node in world.nodes}
     pulling = fault(world.kube.folder.parent.parent, "pulling")
     for pod in world.pods:
@@ -27,6 +28,8 @@ def run_pods(world: World) -> None:
                 for kind, n in set(_needs(pod["spec"]))
                 if not world.kube.get(kind, namespace, n)
             ]
+            if not missing and not start(world, pod):
+                continue
             status = {"message": f"waiting for {', '.join(sorted(missing))}"} if missing else _running(pod)
             if not missing or pod["status"].get("message") != status["message"]:
                 world.kube.patch("pods", pod, {"status": status})

@@ -6,7 +6,8 @@ from functools import cache, cached_property
 from typing import Any
 
 from gpufleet.sandbox.environment import aws_client
-from gpufleet.sandbox.kube import Kube, Object, holds
+from gpufleet.sandbox.kube import Kube, Object, holds, place
+from gpufleet.sandbox.standins.loopback import supplied_programs
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class World:
             for pod in (self.pods_on(node) if node else self.pods)
             if holds(pod, "Ready") and image in map(image_name, pod["spec"]["containers"])
         ]
+
+    def to_stand_in_for(self, image: str) -> list[Object]:
+        """The ready pods of this image, unless its real program does their work."""
+        return [] if image in supplied_programs() else self.running(image)
+
+    def has_role(self, pod: Object) -> bool:
+        found = self.aws("eks").list_pod_identity_associations(clusterName=self.cluster)["associations"]
+        accounts = [(each["namespace"], each["serviceAccount"]) for each in found]
+        return (place(pod)[0], pod["spec"]["serviceAccountName"]) in accounts
 
     def instance_type(self, name: str) -> Object:
         return _instance_type(self.region, name)

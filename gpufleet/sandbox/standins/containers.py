@@ -1,0 +1,62 @@
+"""A container's arguments, variables and mounted files, for a process that runs outside any container."""
+
+import base64
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpufleet.sandbox.kube import Kube, Object, place
+
+
+@dataclass(frozen=True)
+class Container:
+    """`root` is the folder that stands for the container's `/`."""
+
+    kube: Kube
+    pod: Object
+    spec: Object
+    root: Path
+
+    def path(self, inside: str) -> Path:
+        return self.root / inside.lstrip("/")
+
+    def variables(self) -> dict[str, str]:
+        """Those with a value, and those from ConfigMaps."""
+        found: dict[str, str] = {}
+        for source in self.spec.get("envFrom", ()):
+            found |= self._data("configmaps", source["configMapRef"]["name"])
+        for each in self.spec.get("env", ()):
+            key = each.get("valueFrom", {}).get("configMapKeyRef")
+            found[each["name"]] = (
+                self._data("configmaps", key["name"])[key["key"]] if key else each.get("value", "")
+            )
+        return found
+
+    def arguments(self) -> list[str]:
+        """All that follows the program's name, with `$(NAME)` filled in and mounted paths under `root`."""
+        variables, words = self.variables(), [*self.spec.get("command", ())[1:], *self.spec.get("args", ())]
+        words = [re.sub(r"\$\((\w+)\)", lambda m: variables.get(m[1], m[0]), word) for word in words]
+        for inside in (mount["mountPath"] for mount in self.spec.get("volumeMounts", ())):
+            words = [word.replace(f"={inside}", f"={self.path(inside)}") for word in words]
+        return words
+
+    def write_mounts(self) -> None:
+        """Writes the ConfigMaps and Secrets that the container mounts."""
+        volumes = {volume["name"]: volume for volume in self.pod["spec"].get("volumes", ())}
+        for mount in self.spec.get("volumeMounts", ()):
+            files, target = self._files(volumes[mount["name"]]), self.path(mount["mountPath"])
+            if "subPath" in mount:
+                files, target = {target.name: files[mount["subPath"]]}, target.parent
+            target.mkdir(parents=True, exist_ok=True)
+            for name, content in files.items():
+                (target / name).write_bytes(content)
+
+    def _files(self, volume: Object) -> dict[str, bytes]:
+        if "secret" in volume:
+            data = self._data("secrets", volume["secret"]["secretName"])
+            return {name: base64.b64decode(text) for name, text in data.items()}
+        data = self._data("configmaps", volume["configMap"]["name"]) if "configMap" in volume else {}
+        return {name: text.encode() for name, text in data.items()}
+
+    def _data(self, kind: str, name: str) -> dict[str, str]:
+        return dict((self.kube.get(kind, place(self.pod)[0], name) or {}).get("data", {}))
