@@ -31,7 +31,7 @@ def serve_services(kube: Kube, real: Mapping[str, int]) -> None:
     class Proxy(BaseHTTPRequestHandler):
         def do_CONNECT(self) -> None:
             if not self.path.rpartition(":")[0].endswith(".svc"):
-                self.do_GET()
+                self.refuse()
                 return
             address = (LOOPBACK, real.get(self.path, admitting))
             with suppress(OSError), socket.create_connection(address) as webhook:
@@ -39,10 +39,12 @@ def serve_services(kube: Kube, real: Mapping[str, int]) -> None:
                 self.end_headers()
                 _relay(self.connection, webhook)
 
-        def do_GET(self) -> None:
+        def refuse(self) -> None:
             logging.info("refused a request for %s", self.path)
             self.send_response_only(502)
             self.end_headers()
+
+        do_GET = do_POST = refuse
 
     server = ThreadingHTTPServer((LOOPBACK, int(kube.proxy.rpartition(":")[2])), Proxy)
     threading.Thread(target=server.serve_forever, daemon=True).start()
