@@ -82,6 +82,9 @@ def _templated(bare: Workload, document: dict[str, Any], kind: Kind) -> Workload
                 {"name": text_at(c, "metadata.name"), "ephemeral": {"volumeClaimTemplate": c}} for c in claims
             ]
             spec["volumes"] = [*list_at(spec, "volumes"), *own]
+        if bare.kind == "Notebook":
+            # Its controller copies the Notebook's own labels and annotations to the pod.
+            template["metadata"] = map_at(document, "metadata")
         count, labels = _count(document, name, holder, kind), map_at(template, "metadata.labels")
         roles.append(Role(spec, name, count, labels, refuses_sidecar=refuses_sidecar(template)))
     # Jobs that wait for each other need not run at once.

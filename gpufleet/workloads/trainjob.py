@@ -1,4 +1,4 @@
-"""A TrainJob's pods: its runtime's template, with the job's own settings laid over it."""
+"""A TrainJob's pods: its runtime's templates, with the job's own settings laid over them."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,13 +6,15 @@ from typing import Any
 from gpufleet import pins
 from gpufleet.config.messages import show
 from gpufleet.config.scheduling import GPU_RESOURCE
-from gpufleet.document import Malformed, count_at, entries_at, list_at, map_at, merged, text_at
+from gpufleet.document import Malformed, count_at, entries_at, find, list_at, map_at, merged, text_at
+from gpufleet.workloads.trainjob_rules import INITIALIZERS, JOBS, NODE, POD, name_faults, refusals
 from gpufleet.workloads.workload import SIDECAR_LABEL, Dialect, Neighbours, Role, Workload, refuses_sidecar
 
-NODE = "node"
-POD = "template.spec.template"
-JOBS = "template.spec.replicatedJobs"
+LAUNCHER = "launcher"
 DIALECT = Dialect("resourcesPerNode.limits", "resourcesPerNode.requests", "tolerations, in runtimePatches")
+_MPI = {"mpi": {"runLauncherAsNode": True}}
+# The mlPolicy of each stock runtime, by the first word of its name.
+_POLICIES = {"deepspeed": _MPI, "mlx": _MPI, "torchtune": {"torch": {}}}
 
 
 def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Workload:
@@ -20,37 +22,65 @@ def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Wo
     if not name:
         raise Malformed("spec.runtimeRef.name is missing. Name a runtime, such as torch-distributed.")
     given = neighbours.get((text_at(document, "spec.runtimeRef.kind") or "ClusterTrainingRuntime", name))
-    pod = _node_pod(map_at(given, "spec")) if given else _stock_pod(name)
-    for patch in list_at(document, "spec.runtimePatches"):
-        pod = merged(pod, _node_pod(map_at(patch, "trainingRuntimeSpec")))
-    own = {
-        "name": NODE,
-        "image": text_at(document, "spec.trainer.image"),
-        "resources": map_at(document, "spec.trainer.resourcesPerNode"),
-    }
-    pod = merged(pod, {"spec": {"containers": [{key: value for key, value in own.items() if value}]}})
-    count = count_at(document, "spec.trainer.numNodes", count_at(given, "spec.mlPolicy.numNodes"))
+    runtime = map_at(given, "spec") if given else _stock_runtime(name)
+    counts = _pod_counts(document, runtime)
+    roles = tuple(_role(job, count, document, runtime) for job, count in counts.items())
 
-    faults, unknowns = list(bare.faults), []
-    if "podTemplateOverrides" in map_at(document, "spec"):
-        faults.append("this Trainer no longer has podTemplateOverrides. Move them to runtimePatches.")
-    if not given and name not in pins.TRAINING_RUNTIMES:
+    is_known = bool(given) or name in pins.TRAINING_RUNTIMES
+    faults = (
+        *bare.faults,
+        *name_faults(document, counts),
+        *refusals(document, runtime if is_known else None),
+    )
+    unknowns = []
+    if not is_known:
         unknowns.append(
             f"its runtime {show(name)} is none of Kubeflow's ({', '.join(pins.TRAINING_RUNTIMES)}), so its "
             "pod is not known. Install the runtime, and give gpufleet its file too."
         )
-    role = Role(pod["spec"], count=count, refuses_sidecar=refuses_sidecar(pod))
-    return replace(bare, roles=(role,), dialect=DIALECT, faults=tuple(faults), unknowns=tuple(unknowns))
+    return replace(bare, roles=roles, dialect=DIALECT, faults=faults, unknowns=tuple(unknowns))
 
 
-def _node_pod(runtime: dict[str, Any]) -> dict[str, Any]:
-    return map_at(dict(entries_at(runtime, JOBS)).get(NODE), POD)
+def _pod_counts(document: dict[str, Any], runtime: dict[str, Any]) -> dict[str, int]:
+    """By job, the number of pods that train."""
+    nodes = count_at(document, "spec.trainer.numNodes", count_at(runtime, "mlPolicy.numNodes"))
+    if find(runtime, "mlPolicy.mpi.runLauncherAsNode"):
+        # The Trainer makes a worker even for one node.
+        return {LAUNCHER: 1, NODE: max(nodes - 1, 1)}
+    return {NODE: nodes}
 
 
-def _stock_pod(runtime: str) -> dict[str, Any]:
-    image, gpus = pins.TRAINING_RUNTIMES.get(runtime, ("unknown", 0))
-    limits = {GPU_RESOURCE: gpus} if gpus else {}
-    return {
-        "metadata": {"labels": {SIDECAR_LABEL: "false"}},
-        "spec": {"containers": [{"name": NODE, "image": image, "resources": {"limits": limits}}]},
-    }
+def _role(job: str, count: int, document: dict[str, Any], runtime: dict[str, Any]) -> Role:
+    patches = (map_at(patch, "trainingRuntimeSpec") for patch in list_at(document, "spec.runtimePatches"))
+    pod: dict[str, Any] = {}
+    for layer in (runtime, *patches):
+        pod = merged(pod, map_at(dict(entries_at(layer, JOBS)).get(job), POD))
+    own: dict[str, Any] = {"name": NODE}
+    if image := text_at(document, "spec.trainer.image"):
+        own["image"] = image
+    if resources := map_at(document, "spec.trainer.resourcesPerNode"):
+        # They replace the runtime's resources whole.
+        own["resources"] = resources
+        pod = merged(pod, {"spec": {"containers": [{"name": NODE, "resources": None}]}})
+    pod = merged(pod, {"spec": {"containers": [own]}})
+    return Role(pod["spec"], job, count, refuses_sidecar=refuses_sidecar(pod))
+
+
+def _stock_runtime(name: str) -> dict[str, Any]:
+    """The `spec` of one of Kubeflow's runtimes, as far as it places pods."""
+    image, gpus = pins.TRAINING_RUNTIMES.get(name, ("unknown", 0))
+    family = name.partition("-")[0]
+    policy = _POLICIES.get(family, {family: {}})
+    trainer = {"name": NODE, "image": image, "resources": {"limits": {GPU_RESOURCE: gpus} if gpus else {}}}
+    containers = dict.fromkeys((LAUNCHER, NODE) if policy == _MPI else (NODE,), trainer)
+    if family == "torchtune":
+        containers |= {job: {"name": job} for job in INITIALIZERS.values()}
+    metadata = {"labels": {SIDECAR_LABEL: "false"}}
+    jobs = [
+        {
+            "name": job,
+            "template": {"spec": {"template": {"metadata": metadata, "spec": {"containers": [each]}}}},
+        }
+        for job, each in containers.items()
+    ]
+    return {"mlPolicy": policy, "template": {"spec": {"replicatedJobs": jobs}}}

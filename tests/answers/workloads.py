@@ -52,7 +52,12 @@ def train_job(pod_spec, runtime="torch-distributed", **trainer):
     body = {
         "runtimeRef": {"name": runtime},
         "trainer": {"resourcesPerNode": pod_spec["containers"][0]["resources"], **trainer},
-        "runtimePatches": [{"trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}}],
+        "runtimePatches": [
+            {
+                "manager": "example.org/test",
+                "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}},
+            }
+        ],
     }
     return thing("trainer.kubeflow.org/v1alpha1", "TrainJob", body)
 
