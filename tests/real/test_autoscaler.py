@@ -187,7 +187,9 @@ def test_its_iam_policy_allows_every_call_that_it_made(project):
     ]
     policy = iam.get_role_policy(RoleName=role.rpartition("/")[2], PolicyName="autoscaler")["PolicyDocument"]
     read, resize = policy["Statement"]
-    made = set((project.sandbox.folder / "pod-calls.log").read_text().split())
+    listed = (project.sandbox.folder / "pod-calls.log").read_text()
+    # The emulator does not name EKS's actions. The autoscaler's EKS client has only this one.
+    made = set(listed.replace("eks:*", "eks:DescribeNodegroup").split())
     assert set(resize["Action"]) <= made <= {*read["Action"], *resize["Action"]}
     for group in scaling_groups(project).values():
         tags = {f"aws:ResourceTag/{tag['Key']}": tag["Value"] for tag in group["Tags"]}
