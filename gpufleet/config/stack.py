@@ -117,8 +117,8 @@ class StackConfig(Model):
         """Each key whose value would replace the cluster, with the old value and the new."""
         for key, after in self.identity.items():
             before = identity.get(key, after)
-            adds_subnets = key.endswith("subnetIds") and set(before.split()) < set(after.split())
-            if before != after and not adds_subnets:
+            keeps_subnets = key.endswith("subnetIds") and set(before.split()) <= set(after.split())
+            if before != after and not keeps_subnets:
                 yield key, before, after
 
     @property

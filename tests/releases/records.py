@@ -31,8 +31,8 @@ class Record:
         return head, resources
 
     def outputs(self):
-        """By URN, each resource's outputs."""
-        return {each["urn"]: each.get("outputs", {}) for each in self.read()[1]}
+        """By URN, each resource's outputs. A secret stays one, with its ciphertext for a value."""
+        return {each["urn"]: each.get("outputs", {}) for each in self.read({'"ciphertext":': '"value":'})[1]}
 
     def fingerprint(self):
         (found,) = (each["fingerprint"] for each in self.outputs().values() if "fingerprint" in each)
