@@ -110,8 +110,8 @@ class GpuFleet(pulumi.ComponentResource):
     def _child(self, *keys: str) -> pulumi.ResourceOptions:
         """Options for a part that is made from these stack keys."""
         is_secret = self._secret_keys.intersection(f"gpufleet:{key}" for key in keys)
-        transformations = [self._note_part, *([engine.conceal_inputs] if is_secret else [])]
-        return pulumi.ResourceOptions(parent=self, transformations=transformations)
+        concealing = [engine.conceal_inputs] if is_secret else []
+        return pulumi.ResourceOptions(parent=self, transformations=[self._note_part, *concealing])
 
     def _note_part(self, args: pulumi.ResourceTransformationArgs) -> None:
         """Pulumi calls this for every resource below a part, which is how `Protection` learns of them all."""
