@@ -138,8 +138,10 @@ def _prepull(node: NodeModel) -> list[Step]:
     start = " ".join([script.path, *sorted(node.config.prepull)])
     # Installing a driver restarts containerd, which would end a pull.
     after = ["gpufleet-install-driver.service"] if node.driver.install else []
+    # On a timeout only the script gets SIGTERM. Otherwise the signal could also end the script's logout.
+    kill_mode = File(f"{UNITS}/gpufleet-prepull.service.d/kill.conf", "[Service]\nKillMode=mixed\n")
     return (
-        [Step("prepull", start, PREPULL_SECONDS, [script], blocks=False, wants=wants, after=after)]
+        [Step("prepull", start, PREPULL_SECONDS, [script, kill_mode], blocks=False, wants=wants, after=after)]
         if node.config.prepull
         else []
     )

@@ -78,7 +78,7 @@ def test_only_listed_roles_reach_the_cluster(made):
         r.inputs["principalArn"]: r.inputs["policyArn"].rpartition("/")[2]
         for r in made.all("AccessPolicyAssociation")
     }
-    assert granted == {ADMIN: "AmazonEKSClusterAdminPolicy", VIEWER: "AmazonEKSAdminViewPolicy"}
+    assert granted == {ADMIN: "AmazonEKSClusterAdminPolicy", VIEWER: "AmazonEKSViewPolicy"}
 
 
 def test_a_researchers_role_gets_the_gateway_group_and_no_policy(kubeflow_source):
