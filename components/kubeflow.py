@@ -79,7 +79,7 @@ class Kubeflow(pulumi.ComponentResource):
         return k8s.core.v1.Secret(
             f"{self._prefix}-{secret.key}",
             metadata=k8s.meta.v1.ObjectMetaArgs(**secret.metadata),
-            data=data,
+            data=data or None,  # the API server drops an empty map, so every preview would add it again
             opts=self._options(ready["kubeflow-namespaces"]),
         )
 

@@ -50,7 +50,7 @@ class SuppliedCluster(pulumi.ComponentResource):
 def portable_kubeconfig_path(fleet: Fleet) -> str:
     """The path of `cluster.kubeconfig` in a form that holds on another machine, as far as it was written so.
 
-    The Kubernetes plugin also opens the path that the state holds, and fails if that file is missing.
+    `pulumi destroy` and `pulumi refresh` run no program, so they reach the cluster by the path in the state.
     """
     written = fleet.stack.cluster.kubeconfig or ""
     if written.startswith("~/") and _plugin_finds_home():

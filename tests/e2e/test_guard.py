@@ -38,6 +38,12 @@ def project(deployed):
 def refusal(project, *arguments):
     status, output = project.attempt(*arguments)
     assert status != 0, output
+    return output
+
+
+def guards_refusal(project, *arguments):
+    """When the engine itself stops a run, Pulumi's Python SDK may print a traceback. The guard never does."""
+    output = refusal(project, *arguments)
     assert "Traceback" not in output
     return output
 
@@ -53,7 +59,7 @@ def edit_in_the_console(project, **settings):
 def test_a_targeted_run_cannot_end_the_node(project):
     with project.editing() as config:
         config["gpufleet:groups"]["small"]["maxSize"] = 0
-    assert "would end running GPU nodes" in refusal(project, *UP, "--target", group_urn(project))
+    assert "would end running GPU nodes" in guards_refusal(project, *UP, "--target", group_urn(project))
 
 
 def test_a_targeted_run_that_leaves_the_groups_awake_cordons_nothing(project):
@@ -76,7 +82,7 @@ def test_a_refresh_does_not_undo_a_larger_maximum_from_the_console_under_its_nod
     edit_in_the_console(project, MaxSize=2)
     project.probe.start_pod("second", GPU)
     project.probe.await_node_of("second")
-    assert "would end running GPU nodes of small: 1 of" in refusal(project, *UP, "--refresh")
+    assert "would end running GPU nodes of small: 1 of" in guards_refusal(project, *UP, "--refresh")
     project.probe.delete_pod("second")
     wait_for("the second node to go", lambda: len(project.probe.instances("small")) == 1)
     project.pulumi(*UP, "--refresh")
@@ -88,6 +94,8 @@ def test_a_refresh_does_not_undo_spot_from_the_console_under_its_nodes(project):
         return found["AutoScalingGroups"][0]["MixedInstancesPolicy"]
 
     original, spot = policy(), {"OnDemandPercentageAboveBaseCapacity": 0}
+    # AWS describes a template by its id and its name, and takes only one of them.
+    del original["LaunchTemplate"]["LaunchTemplateSpecification"]["LaunchTemplateName"]
     edit_in_the_console(project, MixedInstancesPolicy=original | {"InstancesDistribution": spot})
     assert f"{GROUP} buys spot instances by mistake" in project.pulumi(*UP, "--refresh")
     assert spot.items() <= policy()["InstancesDistribution"].items()
@@ -135,7 +143,7 @@ def test_a_run_after_a_killed_first_run_is_guarded(project):
         state["resources"][0].pop("outputs")
     with project.editing() as config:
         config["gpufleet:groups"] = {}
-    assert "would end running GPU nodes" in refusal(project, *UP)
+    assert "would end running GPU nodes" in guards_refusal(project, *UP)
 
 
 def test_with_protection_turned_off_the_stack_can_be_destroyed(deployed):

@@ -23,7 +23,7 @@ WITHOUT_FORCE = """
 import pulumi
 def unforce(args):
     if args.type_ == "pulumi:providers:kubernetes":
-        vars(args.props)["enable_patch_force"] = None
+        args.props["enable_patch_force"] = None
         return pulumi.ResourceTransformationResult(args.props, args.opts)
 pulumi.runtime.register_stack_transformation(unforce)
 """
@@ -107,6 +107,10 @@ def test_a_release_that_is_gone_cannot_be_deleted_until_recover_has_read_it(proj
     project.pulumi(*UP)
 
 
+def test_a_preview_is_empty_when_kubeflow_has_no_user(project):
+    project.pulumi("preview", "--expect-no-changes")
+
+
 def test_a_hibernated_stack_can_be_refreshed(project):
     project.succeed("hibernate", "--now", "--yes", **FORCE)
     project.pulumi("refresh", "--yes", "--skip-preview")
@@ -135,7 +139,7 @@ def test_destroy_works_after_a_refresh_has_found_the_cluster_gone(project):
     assert project.probe.leftovers() == {"roles": [VIEWER]}
 
 
-def test_a_kubeconfig_stack_can_be_previewed_from_another_folder(tmp_path):
+def test_a_kubeconfig_stack_can_be_previewed_and_destroyed_from_another_folder(tmp_path):
     first, moved = tmp_path / "first", tmp_path / "moved"
     first.mkdir()
     with Project(first).running("-s", "local") as project:
@@ -146,10 +150,15 @@ def test_a_kubeconfig_stack_can_be_previewed_from_another_folder(tmp_path):
         project.up()
         shutil.copytree(first, moved, symlinks=True, ignore=shutil.ignore_patterns(".gpufleet"))
         (first / "kubeconfig").unlink()
-        project.pulumi("preview", "--expect-no-changes", "--cwd", str(moved), "-s", "sandbox")
+        there = ("--cwd", str(moved), "-s", "sandbox")
+        project.pulumi("preview", "--expect-no-changes", *there)
 
-        # Why the path matters: the plugin opens the one in the state too.
-        (moved / "kubeconfig").rename(first / "renamed")
+        # The plugin cannot parse the path in the state here, and the engine ignores that error.
+        shutil.copy(moved / "kubeconfig", first / "renamed")
         with project.editing() as config:
             config["gpufleet:cluster"] = {"kubeconfig": "renamed"}
-        assert "failed to parse kubeconfig" in project.attempt("preview")[1]
+        assert "replace" not in project.pulumi("preview")
+
+        assert "device-plugin" in project.sandbox.run("kubectl", "get", "daemonsets", "-A")
+        project.pulumi("destroy", "--yes", "--skip-preview", *there)
+        assert "device-plugin" not in project.sandbox.run("kubectl", "get", "daemonsets", "-A")

@@ -14,6 +14,9 @@ TOLERANT = {"tolerations": [{"operator": "Exists"}]}
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, kubeflow_source):
     with Project(tmp_path_factory.mktemp("upgrade")).running("-s", "p3") as project:
+        with project.editing() as config:
+            # Today's code writes other user data for this key, so the upgrade has something to change.
+            config["gpufleet:groups"]["gpu-workers"]["prepull"] = ["example.org/trainer:1"]
         with project.restoring():
             use_release(project, RELEASE)
             project.up()

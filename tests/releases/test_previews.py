@@ -90,7 +90,7 @@ def test_sleep_and_wake_accept_the_stack_with_no_deployment_in_between(project, 
             "import pulumi\n"
             "def rename(args):\n"
             "    if args.type_.endswith(':LaunchTemplate'):\n"
-            "        vars(args.props)['name_prefix'] = 'other-'\n"
+            "        args.props['name_prefix'] = 'other-'\n"
             "        return pulumi.ResourceTransformationResult(args.props, args.opts)\n"
             "pulumi.runtime.register_stack_transformation(rename)",
             "replace aws:ec2/launchTemplate:LaunchTemplate",

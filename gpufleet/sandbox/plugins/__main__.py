@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import grpc
 from pulumi.runtime.proto import provider_pb2_grpc
@@ -23,9 +24,11 @@ def main(name: str) -> None:
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(Servicer(name, adapter), server)
     print(server.add_insecure_port(f"{LOOPBACK}:0"), flush=True)
     server.start()
-    # An engine that is killed cannot end us, so end with it, and take Helm or the provider along.
-    while os.getppid() == engine:
-        time.sleep(0.5)
+    # A current engine ends us with SIGINT, which Terraform's providers ignore. An engine that is killed
+    # cannot end us at all. Either way we end with it, and take Helm or the provider along.
+    with suppress(KeyboardInterrupt):
+        while os.getppid() == engine:
+            time.sleep(0.5)
     if os.getpgrp() == os.getpid():
         os.killpg(os.getpid(), signal.SIGKILL)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from gpufleet.sandbox.plugins import helm
 from gpufleet.sandbox.plugins.adapter import Change, Difference, Failure, Values, changed_keys, has_unknown
-from gpufleet.sandbox.plugins.cluster_tools import ClusterTools, kubeconfig_path
+from gpufleet.sandbox.plugins.cluster_tools import ClusterTools
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 # The output in which the official plugin keeps the field manager that it drew for an object.
@@ -35,10 +35,6 @@ class Kubernetes:
         )
 
     def replacing_settings(self, old: Values, new: Values) -> list[str]:
-        # The official plugin parses both, and takes a path that does not exist for a file's content.
-        for value in (old.get("kubeconfig", ""), new.get("kubeconfig", "")) if old != new else ():
-            if value and not ("clusters" in value or has_unknown(value) or kubeconfig_path(value)):
-                raise Failure(f"failed to parse kubeconfig: {value}")
         key = (
             "clusterIdentifier"
             if old.get("clusterIdentifier") and new.get("clusterIdentifier")

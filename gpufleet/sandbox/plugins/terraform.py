@@ -24,7 +24,7 @@ class Terraform:
     def __init__(self, name: str) -> None:
         pinned = (tools.install(pins.SANDBOX_TOOLS) / "plugins").rglob(f"terraform-provider-{name}*")
         program = supplied(f"terraform-provider-{name}") or next(pinned)
-        # It stays in our process group, which the engine kills.
+        # It stays in our process group, which is killed when the run ends.
         self._process = subprocess.Popen(
             [program],
             env=os.environ | HANDSHAKE,
