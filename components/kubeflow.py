@@ -95,6 +95,7 @@ class Kubeflow(pulumi.ComponentResource):
         # A new description makes Pulumi upgrade a release that it believes to be whole.
         revision = self._args.interrupted.get(name)
         ignored = [] if revision else ["description"]
+        ignored.append("disableOpenapiValidation")  # no reason to upgrade a release that was made without it
         if self._args.is_hibernated:
             # Helm would wait for pods that cannot start, so what a newer gpufleet changes waits for waking.
             ignored += ["chart", "values"]
@@ -106,6 +107,9 @@ class Kubeflow(pulumi.ComponentResource):
             values=values,
             description=f"Taken up after revision {revision}" if revision else None,
             replace=True,  # lets it take up a failed release that is not in the state
+            # For each object Helm would parse an OpenAPI document, only to find that the API server can
+            # validate fields, and then check nothing.
+            disable_openapi_validation=True,
             timeout=TIMEOUT_SECONDS,
             max_history=3,
             opts=self._options([*after, *secrets]).merge(pulumi.ResourceOptions(ignore_changes=ignored)),

@@ -81,7 +81,9 @@ def self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
 
 
 def _build(program: str, root: Path, path: str) -> list[Manifest]:
-    result = subprocess.run([program, "build", path], cwd=root, capture_output=True, text=True)
+    # Collecting garbage less often saves about 30% of kustomize's time.
+    variables = os.environ | {"GOGC": "400"}
+    result = subprocess.run([program, "build", path], cwd=root, env=variables, capture_output=True, text=True)
     if result.returncode:
         reason = "\n".join(line for line in result.stderr.splitlines() if not line.startswith("#"))
         raise UserError(

@@ -26,11 +26,12 @@ releases:
   kubeflow-namespaces: []
   kubeflow-cert-manager-crds: []
   kubeflow-istio-crds: []
-  kubeflow-cert-manager: [kubeflow-namespaces, kubeflow-cert-manager-crds]
-  kubeflow-istio: [kubeflow-namespaces, kubeflow-istio-crds]
+  # These two hold no custom resource, and their controllers wait for their own CRDs to appear.
+  kubeflow-cert-manager: [kubeflow-namespaces]
+  kubeflow-istio: [kubeflow-namespaces]
 
   # Every pod waits for the webhooks of the two above. These stay out of their way, and fill that wait.
-  kubeflow-base: &meanwhile [kubeflow-cert-manager, kubeflow-istio]
+  kubeflow-base: &meanwhile [kubeflow-cert-manager, kubeflow-cert-manager-crds, kubeflow-istio, kubeflow-istio-crds]
   kubeflow-auth-crds: *meanwhile
   kubeflow-dashboard-crds: *meanwhile
   kubeflow-notebooks-crds: *meanwhile
@@ -44,8 +45,8 @@ releases:
   kubeflow-pipelines-rules: *meanwhile
   kubeflow-auth: [kubeflow-istio, kubeflow-auth-crds]
 
-  kubeflow-issuer: [kubeflow-cert-manager/webhooks]
-  kubeflow-gateway: [kubeflow-istio/webhooks]
+  kubeflow-issuer: [kubeflow-cert-manager/webhooks, kubeflow-cert-manager-crds]
+  kubeflow-gateway: [kubeflow-istio/webhooks, kubeflow-istio-crds]
   kubeflow-dashboard:
     [kubeflow-istio/webhooks, kubeflow-base, kubeflow-issuer, kubeflow-dashboard-crds, kubeflow-dashboard-rules]
   kubeflow-notebooks:

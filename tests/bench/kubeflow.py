@@ -16,6 +16,7 @@ import yaml
 from gpufleet import tools
 from gpufleet.kubeflow import build, source
 from gpufleet.kubeflow.releases import archives_for, component_paths, kubeflow_releases
+from gpufleet.sandbox import programs
 from gpufleet.sandbox.kube import Kube, holds, place
 from tests.sandbox.project import Project
 from tests.support import shipped_fleet
@@ -120,13 +121,15 @@ def main():
 
     median = {name: statistics.median(values) for name, values in figures.items()}
     print(f"\nMedians (and ranges), {len(deployments)} Deployments, {os.cpu_count()} cores")
+    print(f"Supplied programs: {', '.join(programs.supplied_names()) or 'none'}")
     for name, values in figures.items():
         print(f"{name:38}{median[name]:6.1f}  ({min(values):.1f} to {max(values):.1f})")
     for name, ours, theirs in (
-        ("install", "gpufleet: Deployments available, s", "upstream: Deployments available, s"),
+        ("Deployments available", "gpufleet: Deployments available, s", "upstream: Deployments available, s"),
+        ("command ended", "gpufleet: command ended, s", "upstream: command ended, s"),
         ("preview", "preview with Kubeflow, s", "preview without Kubeflow, s"),
     ):
-        print(f"{name + ' ratio':38}{median[ours] / median[theirs]:6.2f}")
+        print(f"{'ratio: ' + name:38}{median[ours] / median[theirs]:6.2f}")
 
 
 if __name__ == "__main__":

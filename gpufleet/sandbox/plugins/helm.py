@@ -27,6 +27,7 @@ def upgrade(tools: ClusterTools, release: Values, preview: bool) -> Values:
 def _apply(tools: ClusterTools, release: Values, verb: str, flag: str) -> None:
     """A release that failed stays in the state, for the next run to upgrade."""
     command = ["helm", verb, *_named(release), release["chart"], flag, "--values=-", *_waiting(release)]
+    command.append(f"--disable-openapi-validation={release.get('disableOpenapiValidation', False)}")
     try:
         tools.run(*command, stdin=json.dumps(release.get("values", {})))
     except Failure as failure:
