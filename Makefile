@@ -1,4 +1,5 @@
 PYTHON ?= python3
+TEST_JOBS ?= 2
 E2E_JOBS ?= 3
 BIN := .venv/bin
 
@@ -24,14 +25,14 @@ demo: setup
 	$(BIN)/gpufleet sandbox demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadfile
 
 e2e: setup
 	$(BIN)/pytest -m e2e --numprocesses $(E2E_JOBS) --dist loadfile
 
 official: setup
 	$(MAKE) --directory official
-	GPUFLEET_SANDBOX_BIN=$(abspath .gpufleet/bin) $(BIN)/pytest -m official
+	GPUFLEET_SANDBOX_BIN=$(abspath .gpufleet/bin) $(BIN)/pytest -m official --numprocesses $(E2E_JOBS) --dist loadfile
 
 bench: setup
 	$(BIN)/python -m tests.bench.answers
