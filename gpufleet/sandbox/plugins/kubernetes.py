@@ -81,7 +81,7 @@ class Kubernetes:
         if not (helm.exists(self._tools, outputs) if kind == RELEASE else self._exists(outputs)):
             return None
         if kind.endswith(":Deployment") and not _skips_await(outputs):
-            live = json.loads(self._kubectl(outputs, "get", "-o", "json"))
+            (live,) = json.loads(self._kubectl(outputs, "get", "-o", "json"))["items"]
             if live["spec"]["replicas"] and not live["status"].get("readyReplicas"):
                 raise Failure("Minimum number of live Pods was not attained", (_id(outputs), outputs))
         return outputs
