@@ -88,21 +88,6 @@ def test_a_refresh_does_not_undo_a_larger_maximum_from_the_console_under_its_nod
     project.pulumi(*UP, "--refresh")
 
 
-def test_a_refresh_does_not_undo_spot_from_the_console_under_its_nodes(project):
-    def policy():
-        found = project.sandbox.aws("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[GROUP])
-        return found["AutoScalingGroups"][0]["MixedInstancesPolicy"]
-
-    original, spot = policy(), {"OnDemandPercentageAboveBaseCapacity": 0}
-    # AWS describes a template by its id and its name, and takes only one of them.
-    del original["LaunchTemplate"]["LaunchTemplateSpecification"]["LaunchTemplateName"]
-    edit_in_the_console(project, MixedInstancesPolicy=original | {"InstancesDistribution": spot})
-    assert f"{GROUP} buys spot instances by mistake" in project.pulumi(*UP, "--refresh")
-    assert spot.items() <= policy()["InstancesDistribution"].items()
-    edit_in_the_console(project, MixedInstancesPolicy=original)
-    project.pulumi(*UP, "--refresh")
-
-
 def test_a_second_run_at_the_same_time_is_refused(project):
     started, release = project.folder / "started", project.folder / "release"
     project.tamper(
@@ -144,6 +129,28 @@ def test_a_run_after_a_killed_first_run_is_guarded(project):
     with project.editing() as config:
         config["gpufleet:groups"] = {}
     assert "would end running GPU nodes" in guards_refusal(project, *UP)
+
+
+def test_a_refresh_does_not_undo_spot_from_the_console_under_its_nodes(deployed):
+    """The edit itself would make AWS replace a running node, so this test starts a job after it."""
+
+    def policy():
+        scaling = deployed.sandbox.aws("autoscaling")
+        (group,) = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=[GROUP])["AutoScalingGroups"]
+        return group["MixedInstancesPolicy"]
+
+    deployed.probe.delete_pod("job")
+    wait_for("the first node to go", lambda: not deployed.probe.instances("small"))
+    spot = {"OnDemandPercentageAboveBaseCapacity": 0}
+    edited = policy() | {"InstancesDistribution": spot}
+    # AWS describes a template by its id and its name, and takes only one of them.
+    del edited["LaunchTemplate"]["LaunchTemplateSpecification"]["LaunchTemplateName"]
+    edit_in_the_console(deployed, MixedInstancesPolicy=edited)
+    deployed.probe.start_pod("on-spot", GPU)
+    node = deployed.probe.await_node_of("on-spot")["metadata"]["name"]
+    assert f"{GROUP} buys spot instances by mistake" in deployed.pulumi(*UP, "--refresh")
+    assert spot.items() <= policy()["InstancesDistribution"].items()
+    assert deployed.probe.instances("small") == [node]
 
 
 def test_with_protection_turned_off_the_stack_can_be_destroyed(deployed):
