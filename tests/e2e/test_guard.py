@@ -125,7 +125,8 @@ def test_neither_gpufleet_destroy_nor_eks_deletes_anything(project):
 def test_a_run_after_a_killed_first_run_is_guarded(project):
     """Such a run has stored no outputs."""
     with project.editing_state() as state:
-        state["resources"][0].pop("outputs")
+        (stack,) = (each for each in state["resources"] if each["type"] == "pulumi:pulumi:Stack")
+        del stack["outputs"]
     with project.editing() as config:
         config["gpufleet:groups"] = {}
     assert "would end running GPU nodes" in guards_refusal(project, *UP)
