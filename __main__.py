@@ -1,6 +1,7 @@
 """The Pulumi program. Its settings are in stacks/Pulumi.<stack>.yaml."""
 
 import pulumi
+
 from gpufleet.components import GpuFleet, GpuFleetArgs
 
 fleet = GpuFleet("fleet", GpuFleetArgs.from_stack_config())

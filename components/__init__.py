@@ -1,5 +1,6 @@
 """gpufleet's Pulumi components. `GpuFleet` puts the others together."""
 
-from .gpu_fleet import GpuFleet, GpuFleetArgs
+from .arguments import ExistingNetwork, GpuFleetArgs
+from .gpu_fleet import GpuFleet
 
-__all__ = ["GpuFleet", "GpuFleetArgs"]
+__all__ = ["ExistingNetwork", "GpuFleet", "GpuFleetArgs"]

@@ -7,8 +7,9 @@ from typing import TypeVar
 import pulumi
 import pulumi_aws as aws
 
-from gpufleet.model.addons import EBS, Addon
-from gpufleet.model.default_tags import DefaultTags
+from gpufleet.addons.eks import EBS, EksAddon
+from gpufleet.fleet.default_tags import DefaultTags
+from gpufleet.fleet.fleet import Fleet
 
 T = TypeVar("T")
 
@@ -38,12 +39,13 @@ def scaling_group_tags(
     )
 
 
-def addon_settings(addon: Addon, defaults: DefaultTags) -> pulumi.Input[str] | None:
+def addon_settings(addon: EksAddon, fleet: Fleet, defaults: DefaultTags) -> pulumi.Input[str] | None:
     """An add-on's configuration. Claims' tags go here, since a StorageClass's parameters cannot change."""
-    if addon == EBS and defaults.for_claims:
-        settings = {**addon.settings, "controller": {"extraVolumeTags": defaults.for_claims}}
+    settings = addon.settings(fleet)
+    if addon is EBS and defaults.for_claims:
+        settings.setdefault("controller", {})["extraVolumeTags"] = defaults.for_claims
         return _concealed(json.dumps(settings), defaults)
-    return json.dumps(addon.settings) if addon.settings else None
+    return json.dumps(settings) if settings else None
 
 
 def _concealed(value: T, defaults: DefaultTags) -> pulumi.Input[T]:

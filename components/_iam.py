@@ -1,16 +1,16 @@
 """IAM roles, made the same way everywhere."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
-from gpufleet.manifests.objects import digest
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.tags import stack_tags
-from gpufleet.preflight.account import Account
+from gpufleet.base.manifests import digest
+from gpufleet.deploy.account import Account
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.tags import stack_tags
 
 NODES = "ec2.amazonaws.com"
 PODS = "pods.eks.amazonaws.com"
@@ -21,23 +21,27 @@ NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnl
 
 @dataclass(frozen=True)
 class Role:
-    """What uses the role depends on `attachments`, so that it is made after them and deleted before."""
+    """An IAM role and its policy attachments.
+
+    Whatever uses the role depends on `attachments`, so that it is created after them and deleted before them.
+    """
 
     role: aws.iam.Role
     attachments: list[pulumi.Resource]
 
 
-def policy_document(*statements: dict[str, object]) -> str:
+def policy_document(*statements: Mapping[str, object]) -> str:
+    """Builds an IAM policy, as JSON, that allows each of the statements."""
     return json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **s} for s in statements]})
 
 
 def arn_name(arn: str) -> str:
-    """Part of a resource's name. The digest keeps like-named ones apart, and the account private."""
+    """Turns an ARN into part of a resource's name, with a digest that keeps equal names apart."""
     return f"{arn.rpartition('/')[2]}-{digest(arn)[:6]}"
 
 
 def name_prefix(fleet: Fleet, purpose: str) -> str:
-    """IAM names are global, so AWS completes them. It takes a prefix of 38 characters."""
+    """The start of an IAM name, of up to 38 characters. Such names are global, so AWS completes it."""
     return f"{fleet.stack.cluster.name}-{purpose}"[:37] + "-"
 
 
@@ -50,7 +54,7 @@ def make_role(
     parent: pulumi.Resource,
     policies: Sequence[str] = (),
 ) -> Role:
-    """`policies` holds ARNs, or the names of AWS's own policies."""
+    """Creates a role that a service may assume. `policies` holds ARNs, or the names of AWS's own policies."""
     opts = pulumi.ResourceOptions(parent=parent)
     actions = ["sts:AssumeRole"] if trusted == NODES else ["sts:AssumeRole", "sts:TagSession"]
     role = aws.iam.Role(

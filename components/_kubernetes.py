@@ -8,7 +8,9 @@ import pulumi
 import pulumi_kubernetes as k8s
 from pydantic.alias_generators import to_snake
 
-from gpufleet.manifests.objects import Manifest, annotate, object_id
+from gpufleet.base.labels import STACK_TAG
+from gpufleet.base.manifests import Manifest, annotate, object_id
+from gpufleet.fleet.fleet import Fleet
 
 WORKLOADS = ("DaemonSet", "Deployment")
 
@@ -17,8 +19,8 @@ WORKLOADS = ("DaemonSet", "Deployment")
 class Target:
     """A cluster to install into.
 
-    If it is ours, what is in it goes with it, so no finalizer can hang a destroy. In any other, `owner` marks
-    our objects.
+    If the stack created the cluster, its objects are deleted with it, so no finalizer can hang a destroy. In
+    any other cluster, `owner` marks the stack's objects.
     """
 
     provider: k8s.Provider
@@ -28,12 +30,14 @@ class Target:
     def options(
         self, parent: pulumi.Resource, after: Sequence[pulumi.Input[pulumi.Resource]] = ()
     ) -> pulumi.ResourceOptions:
+        """The options for a resource in this cluster."""
         return pulumi.ResourceOptions(
             parent=parent, provider=self.provider, deleted_with=self.cluster, depends_on=list(after)
         )
 
 
 def make_object(name: str, manifest: Manifest, opts: pulumi.ResourceOptions) -> pulumi.Resource:
+    """Creates the resource for a manifest of one of Kubernetes' built-in kinds."""
     group, _, version = manifest["apiVersion"].rpartition("/")
     kind = getattr(getattr(getattr(k8s, group.partition(".")[0] or "core"), version), manifest["kind"])
     fields = {to_snake(key): value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
@@ -48,11 +52,11 @@ def make_objects(
     parent: pulumi.Resource,
     after: Sequence[pulumi.Input[pulumi.Resource]] = (),
 ) -> None:
-    """Workloads come after their accounts and settings."""
+    """Creates the resources for some manifests. Workloads wait for the other objects, and for `after`."""
     supporting: list[pulumi.Resource] = []
     for manifest in sorted(map(copy.deepcopy, manifests), key=lambda m: m["kind"] in WORKLOADS):
         if target.owner:
-            annotate(manifest, "gpufleet/stack", target.owner)
+            annotate(manifest, STACK_TAG, target.owner)
         if manifest["kind"] in ("DaemonSet", "Service"):
             # Else a node that is still booting, or a group at zero, would fail the update.
             annotate(manifest, "pulumi.com/skipAwait", "true")
@@ -60,3 +64,9 @@ def make_objects(
             make_object(name, manifest, target.options(parent, [*supporting, *after]))
         else:
             supporting.append(make_object(name, manifest, target.options(parent)))
+
+
+def make_cluster_objects(name: str, fleet: Fleet, target: Target, cluster: pulumi.Resource) -> None:
+    """Creates the objects of the add-ons that belong to the cluster's own component."""
+    addons = (addon for addon in fleet.installed_addons if not addon.section.component)
+    make_objects(name, [each for addon in addons for each in fleet.objects_of(addon)], target, cluster)

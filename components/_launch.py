@@ -1,4 +1,4 @@
-"""What the launch templates of system and GPU nodes share."""
+"""What the launch templates of the system nodes and of the groups share."""
 
 import pulumi
 import pulumi_aws as aws
@@ -16,6 +16,7 @@ METADATA_OPTIONS = aws.ec2.LaunchTemplateMetadataOptionsArgs(
 def root_disk(
     device: str, size: int, kind: str, throughput: int | None = None
 ) -> list[aws.ec2.LaunchTemplateBlockDeviceMappingArgs]:
+    """The encrypted root volume of a launch template."""
     ebs = aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
         volume_size=size,
         volume_type=kind,
@@ -27,4 +28,5 @@ def root_disk(
 
 
 def latest_version(template: aws.ec2.LaunchTemplate) -> pulumi.Output[str]:
+    """A launch template's latest version, as the text that an Auto Scaling group takes."""
     return template.latest_version.apply(lambda number: str(int(number)))

@@ -8,7 +8,7 @@ import pulumi
 
 @dataclass(frozen=True)
 class Subnets:
-    """`nodes` is keyed by zone."""
+    """The ids of the VPC and its subnets. `nodes` is keyed by zone."""
 
     vpc_id: pulumi.Input[str]
     nodes: Mapping[str, pulumi.Input[str]]

@@ -7,19 +7,18 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
-from gpufleet.kubeflow.releases import ACCESS_GROUP
-from gpufleet.live.state import Deployed
-from gpufleet.manifests import storage
-from gpufleet.manifests.kubeconfig import kubeconfig
-from gpufleet.manifests.viewers import viewer_rights
-from gpufleet.model import addons
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.tags import stack_tags
-from gpufleet.preflight.account import Account
+from gpufleet.addons.eks import EksAddon, eks_addons
+from gpufleet.addons.kubeflow.releases import ACCESS_GROUP
+from gpufleet.deploy.account import Account
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet.cluster import NewEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.kubeconfig import kubeconfig
+from gpufleet.fleet.tags import stack_tags
 
 from . import _iam
 from ._default_tags import addon_settings
-from ._kubernetes import Target, make_objects
+from ._kubernetes import Target, make_cluster_objects
 from ._network_and_cluster import Eks, Subnets
 from .system_group import SystemGroup, SystemGroupArgs
 
@@ -30,13 +29,18 @@ EARLIER_VIEW_POLICY = "AmazonEKSAdminViewPolicy"
 
 @dataclass(frozen=True)
 class ClusterArgs:
+    """The arguments of `Cluster`."""
+
     fleet: Fleet
+    cluster: NewEks
     account: Account
     subnets: Subnets
-    deployed: Deployed
+    deployed: DeployedState
 
 
 class Cluster(pulumi.ComponentResource):
+    """An EKS cluster with its access entries, EKS add-ons, system nodes and Kubernetes provider."""
+
     eks: Eks
     kubeconfig: pulumi.Output[str]
     target: Target
@@ -49,21 +53,27 @@ class Cluster(pulumi.ComponentResource):
         access = self._access()
 
         # A node is not Ready without the CNI, and the other add-ons are not active without a node.
-        identity = self._addon(addons.IDENTITY_AGENT, [])
-        node_addons = [identity, self._addon(addons.PROXY, []), self._addon(addons.CNI, [identity])]
-        subnet_id = args.subnets.nodes[fleet.stack.cluster.zone]
-        system_args = SystemGroupArgs(fleet, args.account, self._eks, subnet_id, node_addons)
+        early: dict[str, aws.eks.Addon] = {}
+        for addon in (addon for addon in eks_addons(fleet) if addon.precedes_nodes):
+            early[addon.name] = self._addon(addon, [early[other] for other in addon.follows])
+        node_addons = list(early.values())
+        subnet_id = args.subnets.nodes[args.cluster.zone]
+        system_args = SystemGroupArgs(
+            fleet, args.cluster.system, args.account, self._eks, subnet_id, node_addons
+        )
         system = SystemGroup(f"{name}-system", system_args, pulumi.ResourceOptions(parent=self))
-        services = [self._addon(addon, system.groups) for addon in addons.services(fleet.stack.cluster)]
+        services = [
+            self._addon(addon, system.groups) for addon in eks_addons(fleet) if not addon.precedes_nodes
+        ]
 
         self.kubeconfig = pulumi.Output.json_dumps(
-            kubeconfig(fleet.stack, self._eks.endpoint, self._eks.certificate_authority.data, fleet.login)
+            kubeconfig(args.cluster, self._eks.endpoint, self._eks.certificate_authority.data, fleet.login)
         )
         provider = k8s.Provider(
             name,
             kubeconfig=self.kubeconfig,
             # Without this, any change of the kubeconfig would replace everything in the cluster.
-            cluster_identifier=f"{fleet.stack.region}/{fleet.stack.cluster.name}",
+            cluster_identifier=f"{args.cluster.region}/{args.cluster.name}",
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
             # A run that is killed may have made an object and not recorded it. The next run takes the
@@ -81,12 +91,12 @@ class Cluster(pulumi.ComponentResource):
             node_addons,
         )
         self.target = Target(provider, self._eks)
-        make_objects(name, [*storage(fleet), *viewer_rights(fleet.stack.cluster)], self.target, self)
+        make_cluster_objects(name, fleet, self.target, self)
         self.register_outputs({"name": self._eks.name})
 
-    def _role(self, purpose: str, trusted: str, policy: str) -> _iam.Role:
+    def _role(self, purpose: str, trusted: str, *policies: str) -> _iam.Role:
         fleet, account = self._args.fleet, self._args.account
-        return _iam.make_role(f"{self._prefix}-{purpose}", purpose, trusted, fleet, account, self, [policy])
+        return _iam.make_role(f"{self._prefix}-{purpose}", purpose, trusted, fleet, account, self, policies)
 
     def _control_plane(self) -> aws.eks.Cluster:
         config = self._args.fleet.stack.cluster
@@ -114,7 +124,7 @@ class Cluster(pulumi.ComponentResource):
                 parent=self,
                 protect=config.protect or None,
                 depends_on=role.attachments,
-                ignore_changes=["vpcConfig.subnetIds"] if self._args.fleet.stack.network.vpc_id else None,
+                ignore_changes=None if self._args.cluster.creates_vpc else ["vpcConfig.subnetIds"],
             ),
         )
 
@@ -159,11 +169,10 @@ class Cluster(pulumi.ComponentResource):
             return EARLIER_VIEW_POLICY
         return ACCESS_POLICIES[kind]
 
-    def _addon(self, addon: addons.Addon, after: Sequence[pulumi.Resource]) -> aws.eks.Addon:
+    def _addon(self, addon: EksAddon, after: Sequence[pulumi.Resource]) -> aws.eks.Addon:
         identities = None
-        if addon.identity:
-            account, policy = addon.identity
-            role = self._role(addon.name, _iam.PODS, policy)
+        if wanted := addon.role(self._args.fleet):
+            role, account = self._role(addon.name, _iam.PODS, *wanted.policies), wanted.service_account
             identities = [
                 aws.eks.AddonPodIdentityAssociationArgs(role_arn=role.role.arn, service_account=account)
             ]
@@ -175,7 +184,7 @@ class Cluster(pulumi.ComponentResource):
             cluster_name=self._eks.name,
             addon_name=addon.name,
             addon_version=self._args.account.addon_versions[addon.name],
-            configuration_values=addon_settings(addon, self._args.account.default_tags),
+            configuration_values=addon_settings(addon, self._args.fleet, self._args.account.default_tags),
             pod_identity_associations=identities,
             resolve_conflicts_on_create="OVERWRITE",
             resolve_conflicts_on_update="OVERWRITE",

@@ -1,53 +1,43 @@
-"""A whole environment: network, cluster, GPU groups, what runs on them, and Kubeflow."""
+"""A whole environment: the network, the cluster, the groups, the add-ons and Kubeflow."""
 
-from dataclasses import dataclass, field
 from importlib.metadata import version
-from pathlib import Path
 
 import pulumi
+import pulumi_aws as aws
+import pulumi_kubernetes as k8s
 
-from gpufleet.config import StackConfig
-from gpufleet.kubeflow.credentials import DATABASE_CREDENTIALS
-from gpufleet.load import load
-from gpufleet.manifests.node_services import OUTLIVE_THEIR_KEY, node_services
-from gpufleet.model.fingerprint import fingerprint
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.node import NodeModel
-from gpufleet.preflight import engine
-from gpufleet.preflight.run import Preflight, preflight
+from gpufleet.addons.kubeflow.addon import KubeflowAddon
+from gpufleet.addons.kubeflow.apps import DATABASE_CREDENTIALS
+from gpufleet.deploy import engine
+from gpufleet.deploy.cluster_writes.writer import ClusterWriter
+from gpufleet.deploy.preflight import Preflight, preflight
+from gpufleet.fleet.fingerprint import fingerprint
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.node import NodeModel
 
-from ._on_aws import Foundation, on_aws
-from .device_plugin import DevicePlugin, DevicePluginArgs
+from ._foundation import OnAws, lay_foundation
+from ._kubernetes import Target
+from .addons import install_addons
+from .arguments import GpuFleetArgs, program_inputs
 from .kubeflow import Kubeflow, KubeflowArgs
-from .node_agents import NodeAgents, NodeAgentsArgs
-from .node_services import NodeServices, NodeServicesArgs
 from .passwords import Passwords, PasswordsArgs
 from .protection import Protection, ProtectionArgs
-from .supplied_cluster import SuppliedCluster, SuppliedClusterArgs, portable_kubeconfig_path
-
-
-@dataclass(frozen=True)
-class GpuFleetArgs:
-    """Paths in `config` are relative to `base`.
-
-    `secret_keys` names the stack keys that hold a secret, such as `gpufleet:groups`.
-    """
-
-    config: StackConfig
-    base: Path = field(default_factory=Path.cwd)
-    secret_keys: frozenset[str] = frozenset()
-
-    @classmethod
-    def from_stack_config(cls) -> "GpuFleetArgs":
-        settings = engine.settings()
-        with engine.plain_errors():
-            fleet, _ = load(settings, pulumi.get_stack())
-        return cls(fleet.stack, settings.base, settings.secret_keys)
 
 
 class GpuFleet(pulumi.ComponentResource):
+    """A cluster with autoscaling groups of nodes, and everything that runs on them.
+
+    Attributes:
+        cluster_name: The name of the cluster.
+        kubeconfig: A kubeconfig for an EKS cluster, or the path of the file that the settings name.
+        kubernetes_provider: The provider with which to put more objects or Helm charts in the cluster.
+        groups: By group, its Auto Scaling groups, instance types, GPUs, labels, taints and largest pod.
+        kubeflow_passwords: Each Kubeflow user's password, by email address. This is a secret.
+    """
+
     cluster_name: pulumi.Output[str]
     kubeconfig: pulumi.Output[str]
+    kubernetes_provider: k8s.Provider
     groups: pulumi.Output[dict[str, object]]
     kubeflow_passwords: pulumi.Output[dict[str, str]]
 
@@ -57,32 +47,22 @@ class GpuFleet(pulumi.ComponentResource):
         self._parts: list[pulumi.Resource] = []
         # Whatever can stop the run comes before the first resource.
         with engine.plain_errors():
-            found = preflight(args.config, args.base, args.secret_keys, name, self)
-        fleet = found.fleet
-        if found.account:
-            foundation = on_aws(name, fleet, found.account, found.before, self._child)
-        else:
-            local = SuppliedCluster(
-                name, SuppliedClusterArgs(fleet, portable_kubeconfig_path(fleet)), self._child()
-            )
-            foundation = Foundation(
-                fleet.stack.cluster.context or fleet.stack.cluster.name, local, [local], []
-            )
-        if foundation.scaling_groups and found.reach:
-            # Once launches have stopped, so that a cordon cannot make the autoscaler buy a node.
-            pulumi.Output.all(*(g.suspended_processes for g in foundation.scaling_groups)).apply(found.cordon)
+            inputs = program_inputs(args.network, args.pod_policies)
+            found = preflight(args.config, args.base, inputs, args.secret_keys, name, self)
+        fleet, writer = found.fleet, ClusterWriter(found.fleet, found.account, self)
+        interrupted = writer.resume_helm_releases()
 
-        target = foundation.cluster.target
-        DevicePlugin(name, DevicePluginArgs(fleet.stack.cluster, target), self._child())
-        kept = [
-            n for n in OUTLIVE_THEIR_KEY if found.before.deployed.outputs("DaemonSet", f"kube-system/{n}")
-        ]
-        if services := node_services(fleet, kept):
-            NodeServices(name, NodeServicesArgs(services, target), self._child())
-        NodeAgents(name, NodeAgentsArgs(fleet, target), self._child())
-        passwords = self._kubeflow(name, found, foundation)
+        foundation = lay_foundation(name, found, args, self._child)
+        self._aws = foundation.aws
+        if self._aws:
+            writer.cordon_after(
+                [each for group in self._aws.groups.values() for each in group.scaling_groups]
+            )
+        addons = install_addons(name, found, foundation, self._child("cluster"))
+        after = [addons[other] for other in KubeflowAddon.follows if other in addons]
+        passwords = self._kubeflow(name, found, interrupted, foundation.cluster.target, after)
         # Pulumi refuses to delete a protected resource, so turning `protect` off leaves this one unprotected.
-        if fleet.stack.cluster.protect or found.before.deployed.outputs("Protection") is not None:
+        if fleet.stack.cluster.protect or found.deployed.outputs("Protection") is not None:
             protection = ProtectionArgs(fleet.stack.cluster.protect, self._parts)
             Protection(name, protection, pulumi.ResourceOptions(parent=self))
 
@@ -90,6 +70,7 @@ class GpuFleet(pulumi.ComponentResource):
         wrap = pulumi.Output.secret if "gpufleet:groups" in args.secret_keys else pulumi.Output.from_input
         self.cluster_name = pulumi.Output.from_input(foundation.name)
         self.kubeconfig = foundation.cluster.kubeconfig
+        self.kubernetes_provider = foundation.cluster.target.provider
         self.groups = wrap(groups)
         self.kubeflow_passwords = pulumi.Output.secret(pulumi.Output.all(**passwords) if passwords else {})
         # The guard takes a stack with no output for a new one, whatever the program around this exports.
@@ -102,10 +83,39 @@ class GpuFleet(pulumi.ComponentResource):
             {
                 "clusterName": self.cluster_name,
                 "fingerprint": applied,
-                "identity": fleet.stack.identity,
-                "version": found.before.deployed.version if is_hibernated else version("gpufleet"),
+                "identity": foundation.identity,
+                **({"networkIsPassed": True} if args.network else {}),
+                "version": found.deployed.version if is_hibernated else version("gpufleet"),
             }
         )
+
+    @property
+    def vpc_id(self) -> pulumi.Output[str]:
+        """The id of the cluster's VPC."""
+        return pulumi.Output.from_input(self._on_aws("vpc_id").subnets.vpc_id)
+
+    @property
+    def subnet_ids(self) -> pulumi.Output[list[str]]:
+        """The ids of the private subnets for nodes, in the order of their zones."""
+        by_zone = self._on_aws("subnet_ids").subnets.nodes
+        return pulumi.Output.all(*(by_zone[zone] for zone in sorted(by_zone))).apply(list)
+
+    @property
+    def node_security_group_id(self) -> pulumi.Output[str]:
+        """The id of the security group that every node is in. Admit it to let pods reach a database."""
+        return pulumi.Output.from_input(self._on_aws("node_security_group_id").eks.security_group_id)
+
+    @property
+    def node_roles(self) -> dict[str, aws.iam.Role]:
+        """The IAM role of each group's nodes, by the group's name."""
+        return {name: group.role for name, group in self._on_aws("node_roles").groups.items()}
+
+    def _on_aws(self, attribute: str) -> OnAws:
+        if self._aws is None:
+            raise pulumi.RunError(
+                f"a fleet on a cluster given by kubeconfig has no {attribute}. Remove its use."
+            )
+        return self._aws
 
     def _child(self, *keys: str) -> pulumi.ResourceOptions:
         """Options for a part that is made from these stack keys."""
@@ -118,7 +128,14 @@ class GpuFleet(pulumi.ComponentResource):
         if isinstance(args.resource, pulumi.CustomResource):
             self._parts.append(args.resource)
 
-    def _kubeflow(self, name: str, found: Preflight, foundation: Foundation) -> dict[str, pulumi.Output[str]]:
+    def _kubeflow(
+        self,
+        name: str,
+        found: Preflight,
+        interrupted: dict[str, int],
+        target: Target,
+        after: list[pulumi.Resource],
+    ) -> dict[str, pulumi.Output[str]]:
         """Returns the users' passwords."""
         # Made with or without Kubeflow, since its volumes outlive it.
         names = [credential.name for credential in DATABASE_CREDENTIALS]
@@ -130,9 +147,9 @@ class GpuFleet(pulumi.ComponentResource):
             found.charts,
             emails,
             databases,
-            found.interrupted,
-            foundation.cluster.target,
-            foundation.ready,
+            interrupted,
+            target,
+            after,
             is_hibernated=found.fleet.stack.mode == "hibernated",
         )
         return Kubeflow(f"{name}-kubeflow", args, self._child()).passwords

@@ -1,4 +1,4 @@
-"""One GPU group: a role, a launch template, and an Auto Scaling group for each zone."""
+"""One group, with or without GPUs: a role, a launch template, and an Auto Scaling group for each zone."""
 
 import base64
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from gpufleet.boot.user_data import ClusterDetails, user_data
-from gpufleet.model import efa
-from gpufleet.model.addons import CNI_POLICY
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.node import NodeModel, ZoneShare
-from gpufleet.model.tags import group_tags, instance_tags, stack_tags
-from gpufleet.preflight.account import Account
-from gpufleet.preflight.guard import Before
+from gpufleet.addons.eks import CNI_POLICY
+from gpufleet.deploy.account import Account
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet import efa
+from gpufleet.fleet.boot.user_data import ClusterDetails, user_data
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.node import NodeModel, ZoneShare
+from gpufleet.fleet.tags import group_tags, instance_tags, stack_tags
 
 from . import _iam, _launch
 from ._default_tags import scaling_group_tags, tag_specifications
@@ -22,15 +22,20 @@ from ._network_and_cluster import Eks, Subnets
 
 @dataclass(frozen=True)
 class GpuGroupArgs:
+    """The arguments of `GpuGroup`."""
+
     fleet: Fleet
     account: Account
     node: NodeModel
     subnets: Subnets
     eks: Eks
-    before: Before
+    deployed: DeployedState
 
 
 class GpuGroup(pulumi.ComponentResource):
+    """The AWS resources of one group. A CPU group has this type too, since a type is part of every URN."""
+
+    role: aws.iam.Role
     scaling_groups: list[aws.autoscaling.Group]
 
     def __init__(self, name: str, args: GpuGroupArgs, opts: pulumi.ResourceOptions | None = None) -> None:
@@ -42,6 +47,7 @@ class GpuGroup(pulumi.ComponentResource):
         if (existing := args.account.existing_cluster) and node.group in existing.cni_groups:
             policies.append(CNI_POLICY)
         role = _iam.make_role(name, node.group, _iam.NODES, fleet, args.account, self, policies)
+        self.role = role.role
         profile = aws.iam.InstanceProfile(
             name,
             name_prefix=_iam.name_prefix(fleet, node.group),
@@ -86,7 +92,7 @@ class GpuGroup(pulumi.ComponentResource):
             )
             for each in (efa.interfaces(node.types[0]) if node.config.efa else ())
         ]
-        reservation = node.config.reservation
+        reservation = node.capacity.launch.reservation
         return aws.ec2.LaunchTemplate(
             self._prefix,
             name_prefix=_iam.name_prefix(fleet, node.group),
@@ -117,7 +123,7 @@ class GpuGroup(pulumi.ComponentResource):
     def _efa_security_group(self) -> list[aws.ec2.SecurityGroup]:
         """It outlives `efa`, as does the placement group: AWS cannot delete either under a live node."""
         fleet, node = self._args.fleet, self._args.node
-        if not (node.config.efa or self._args.before.deployed.outputs("SecurityGroup", node.group)):
+        if not (node.config.efa or self._args.deployed.outputs("SecurityGroup", node.group)):
             return []
         prefix = _iam.name_prefix(fleet, node.group)
         group = aws.ec2.SecurityGroup(
@@ -136,8 +142,8 @@ class GpuGroup(pulumi.ComponentResource):
     def _placement_group(self, share: ZoneShare) -> aws.ec2.PlacementGroup | None:
         """A group with a reservation gets none: a placement group could rule out the reserved hardware."""
         node = self._args.node
-        exists = self._args.before.deployed.outputs("PlacementGroup", f"{node.group}-{share.zone}")
-        if not (exists or (node.config.efa and not node.config.reservation)):
+        exists = self._args.deployed.outputs("PlacementGroup", f"{node.group}-{share.zone}")
+        if not (exists or (node.config.efa and not node.capacity.launch.reservation)):
             return None
         return aws.ec2.PlacementGroup(
             f"{self._prefix}-{share.zone}",
@@ -147,20 +153,16 @@ class GpuGroup(pulumi.ComponentResource):
             opts=pulumi.ResourceOptions(parent=self),
         )
 
-    def _distribution(
-        self, share: ZoneShare
-    ) -> aws.autoscaling.GroupMixedInstancesPolicyInstancesDistributionArgsDict:
-        """The provider sends a percentage that is left out as 0, which means all spot."""
-        if self._args.node.config.is_spot:
+    def _distribution(self) -> aws.autoscaling.GroupMixedInstancesPolicyInstancesDistributionArgsDict:
+        """The percentage is always given, since the provider sends a missing one as 0, or all spot."""
+        launch = self._args.node.capacity.launch
+        percent, strategy = launch.on_demand_percent, launch.strategy
+        if percent:
             return {
-                "on_demand_percentage_above_base_capacity": 0,
-                "spot_allocation_strategy": "price-capacity-optimized",
+                "on_demand_percentage_above_base_capacity": percent,
+                "on_demand_allocation_strategy": strategy,
             }
-        percent = 0 if share.name in self._args.before.left_on_spot else 100
-        return {
-            "on_demand_allocation_strategy": "prioritized",
-            "on_demand_percentage_above_base_capacity": percent,
-        }
+        return {"on_demand_percentage_above_base_capacity": percent, "spot_allocation_strategy": strategy}
 
     def _scaling_group(
         self, share: ZoneShare, template: aws.ec2.LaunchTemplate, after: list[pulumi.Resource]
@@ -168,7 +170,7 @@ class GpuGroup(pulumi.ComponentResource):
         """No desired capacity and no instance refresh: an apply leaves running nodes alone."""
         args = self._args
         policy: aws.autoscaling.GroupMixedInstancesPolicyArgsDict = {
-            "instances_distribution": self._distribution(share),
+            "instances_distribution": self._distribution(),
             "launch_template": {
                 "launch_template_specification": {
                     "launch_template_id": template.id,
@@ -178,7 +180,7 @@ class GpuGroup(pulumi.ComponentResource):
             },
         }
         config, placement = args.node.config, self._placement_group(share)
-        is_reserved = bool(config.reservation) and share.name not in args.before.left_on_spot
+        is_reserved = bool(args.node.capacity.launch.reservation)
         least, most = args.fleet.sizes(share)
         return aws.autoscaling.Group(
             f"{self._prefix}-{share.zone}",
@@ -190,7 +192,7 @@ class GpuGroup(pulumi.ComponentResource):
             launch_template={"id": template.id, "version": _launch.latest_version(template)}
             if is_reserved
             else None,
-            placement_group=placement.name if placement and config.efa and not config.reservation else None,
+            placement_group=placement.name if placement and config.efa and not is_reserved else None,
             suspended_processes=["AZRebalance", *([] if args.fleet.stack.mode == "awake" else ["Launch"])],
             # A shortage of GPUs must not fail an apply.
             wait_for_capacity_timeout="0",

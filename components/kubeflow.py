@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_kubernetes as k8s
 
-from gpufleet.kubeflow.chart import RECEIPT_LABEL, RELEASE_NAMESPACE, Chart
-from gpufleet.kubeflow.credentials import LOGIN_CREDENTIALS, Generated, PasswordHash, Secret, Value
-from gpufleet.manifests.objects import Manifest, annotate, digest
+from gpufleet.addons.kubeflow.chart import RECEIPT_LABEL, RELEASE_NAMESPACE, Chart
+from gpufleet.addons.kubeflow.credentials import LOGIN_CREDENTIALS, Generated, PasswordHash, Secret, Value
+from gpufleet.base.manifests import Manifest, annotate, digest
 
 from ._kubernetes import Target, make_object
 from .passwords import Passwords, PasswordsArgs
@@ -18,14 +18,13 @@ from .passwords import Passwords, PasswordsArgs
 # Upstream allows ten minutes for the pipeline servers, which restart until their database is up.
 TIMEOUT_SECONDS = 900
 
-Resources = Sequence[pulumi.Resource]
-
 
 @dataclass(frozen=True)
 class KubeflowArgs:
-    """`after` is what Kubeflow's pods need: storage, and an autoscaler to make room for them.
+    """The arguments of `Kubeflow`.
 
-    `interrupted` gives the revision at which an earlier run left a release.
+    `after` is what Kubeflow's pods need: storage, and an autoscaler to make room for them. `interrupted`
+    gives the revision at which an earlier run left each unfinished release.
     """
 
     charts: Sequence[Chart]
@@ -33,11 +32,13 @@ class KubeflowArgs:
     database_passwords: Passwords
     interrupted: Mapping[str, int]
     target: Target
-    after: Resources
+    after: Sequence[pulumi.Resource]
     is_hibernated: bool
 
 
 class Kubeflow(pulumi.ComponentResource):
+    """Kubeflow's Helm releases and Secrets. `passwords` has each user's password, by email address."""
+
     passwords: dict[str, pulumi.Output[str]]
 
     def __init__(self, name: str, args: KubeflowArgs, opts: pulumi.ResourceOptions | None = None) -> None:
@@ -48,7 +49,7 @@ class Kubeflow(pulumi.ComponentResource):
         self._random = logins.by_name | args.database_passwords.by_name
         self.passwords = {email: self._random[email].result for email in args.emails}
 
-        ready: dict[str, Resources] = {}
+        ready: dict[str, Sequence[pulumi.Resource]] = {}
         for chart in args.charts:
             release = chart.release
             after = [resource for earlier in release.after for resource in ready[earlier]] or args.after
@@ -58,7 +59,7 @@ class Kubeflow(pulumi.ComponentResource):
             ready[f"{release.name}/webhooks"] = [self._gate(webhook, helm) for webhook in release.webhooks]
         self.register_outputs({})
 
-    def _options(self, after: Resources) -> pulumi.ResourceOptions:
+    def _options(self, after: Sequence[pulumi.Resource]) -> pulumi.ResourceOptions:
         return self._args.target.options(self, after)
 
     def _value(self, value: Value) -> pulumi.Output[str]:
@@ -70,7 +71,7 @@ class Kubeflow(pulumi.ComponentResource):
             case _:
                 return pulumi.Output.from_input(value)
 
-    def _secret(self, secret: Secret, ready: Mapping[str, Resources]) -> pulumi.Resource:
+    def _secret(self, secret: Secret, ready: Mapping[str, Sequence[pulumi.Resource]]) -> pulumi.Resource:
         # `data`, since a key that is dropped from `stringData` stays in the Secret.
         data = {
             key: self._value(value).apply(lambda text: base64.b64encode(text.encode()).decode())
@@ -83,7 +84,9 @@ class Kubeflow(pulumi.ComponentResource):
             opts=self._options(ready["kubeflow-namespaces"]),
         )
 
-    def _release(self, chart: Chart, after: Resources, secrets: Resources) -> pulumi.Resource:
+    def _release(
+        self, chart: Chart, after: Sequence[pulumi.Resource], secrets: Sequence[pulumi.Resource]
+    ) -> pulumi.Resource:
         name = chart.release.name
         values: dict[str, object] = {"objects": chart.digests}
         if chart.restarts_with_secrets:
@@ -116,7 +119,9 @@ class Kubeflow(pulumi.ComponentResource):
         )
 
     def _receipt(self, release: str, helm: pulumi.Resource) -> None:
-        """Tells a later run, which cannot read the state, that the state has this release."""
+        """Tells a later run that the state has this release. After a killed first run, the state cannot be
+        read.
+        """
         metadata = {
             "name": f"{release}-recorded",
             "namespace": RELEASE_NAMESPACE,

@@ -5,21 +5,25 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from gpufleet.model import network
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.tags import stack_tags
-from gpufleet.preflight.account import Account
+from gpufleet.deploy.account import Account
+from gpufleet.fleet import network
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.tags import stack_tags
 
 from ._network_and_cluster import Subnets
 
 
 @dataclass(frozen=True)
 class NetworkArgs:
+    """The arguments of `Network`."""
+
     fleet: Fleet
     account: Account
 
 
 class Network(pulumi.ComponentResource):
+    """A VPC with a private subnet for each zone in use, and one NAT gateway unless it is hibernated."""
+
     subnets: Subnets
 
     def __init__(self, name: str, args: NetworkArgs, opts: pulumi.ResourceOptions | None = None) -> None:
@@ -102,7 +106,7 @@ class Network(pulumi.ComponentResource):
         gateway = aws.ec2.InternetGateway(
             self._prefix, vpc_id=self._vpc.id, tags=self._tags("internet"), opts=self._child
         )
-        subnet = self._subnet("public", self._fleet.stack.cluster.zone, block, self._child)
+        subnet = self._subnet("public", self._fleet.eks.zone, block, self._child)
         table = self._route_table("public")
         return self._associate(
             "public", subnet, table, [self._way_out("public", table, gateway_id=gateway.id)]

@@ -9,10 +9,14 @@ import pulumi_random as random
 
 @dataclass(frozen=True)
 class PasswordsArgs:
+    """The arguments of `Passwords`."""
+
     names: Sequence[str]
 
 
 class Passwords(pulumi.ComponentResource):
+    """One random password for each name."""
+
     by_name: dict[str, random.RandomPassword]
 
     def __init__(self, name: str, args: PasswordsArgs, opts: pulumi.ResourceOptions | None = None) -> None:

@@ -1,14 +1,15 @@
 """An IAM role for some of a namespace's pods, so that they need neither a key nor the node's role."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.identities import Identity
-from gpufleet.model.tags import stack_tags
-from gpufleet.preflight.account import Account
+from gpufleet.deploy.account import Account
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.identities import Identity
+from gpufleet.fleet.tags import stack_tags
 
 from . import _iam
 from ._network_and_cluster import Eks
@@ -16,19 +17,31 @@ from ._network_and_cluster import Eks
 
 @dataclass(frozen=True)
 class PodIdentityArgs:
+    """The arguments of `PodIdentity`. `passed_policies` has the ARNs from the program, by name."""
+
     fleet: Fleet
     account: Account
     identity: Identity
     eks: Eks
+    passed_policies: Mapping[str, pulumi.Input[str]]
 
 
 class PodIdentity(pulumi.ComponentResource):
+    """An IAM role, and its EKS Pod Identity association with each of its service accounts."""
+
     def __init__(self, name: str, args: PodIdentityArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gpufleet:index:PodIdentity", name, None, opts)
         identity = args.identity
         role = _iam.make_role(
             name, identity.name, _iam.PODS, args.fleet, args.account, self, identity.policies
         )
+        child = pulumi.ResourceOptions(parent=self)
+        passed = [
+            aws.iam.RolePolicyAttachment(
+                f"{name}/{key}", role=role.role.name, policy_arn=args.passed_policies[key], opts=child
+            )
+            for key in identity.passed_policies
+        ]
         for account in identity.accounts:
             aws.eks.PodIdentityAssociation(
                 f"{name}/{account}",
@@ -37,6 +50,6 @@ class PodIdentity(pulumi.ComponentResource):
                 service_account=account,
                 role_arn=role.role.arn,
                 tags=stack_tags(args.fleet),
-                opts=pulumi.ResourceOptions(parent=self, depends_on=role.attachments),
+                opts=pulumi.ResourceOptions(parent=self, depends_on=[*role.attachments, *passed]),
             )
         self.register_outputs({})

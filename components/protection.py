@@ -8,12 +8,16 @@ import pulumi
 
 @dataclass(frozen=True)
 class ProtectionArgs:
+    """The arguments of `Protection`. `parts` holds every other resource of the fleet."""
+
     is_on: bool
     parts: Sequence[pulumi.Resource]
 
 
 class Protection(pulumi.ComponentResource):
-    """Pulumi deletes a resource before those that it depends on, so a destroy stops here with nothing gone.
+    """A resource that makes Pulumi refuse to destroy the fleet.
+
+    Pulumi deletes a resource before those that it depends on, so a destroy stops here with nothing gone.
 
     Protecting the cluster alone would not do: with `--skip-preview`, the GPU groups are deleted before it.
     Protecting the groups would also refuse the removal of an idle group.

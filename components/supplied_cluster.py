@@ -8,21 +8,23 @@ from pathlib import Path
 import pulumi
 import pulumi_kubernetes as k8s
 
-from gpufleet.manifests import storage
-from gpufleet.model.fleet import Fleet
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.fleet import Fleet
 
-from ._kubernetes import Target, make_objects
+from ._kubernetes import Target, make_cluster_objects
 
 
 @dataclass(frozen=True)
 class SuppliedClusterArgs:
-    """`kubeconfig` is a file's content, or its path."""
+    """The arguments of `SuppliedCluster`. `kubeconfig` is a file's content, or its path."""
 
     fleet: Fleet
     kubeconfig: str
 
 
 class SuppliedCluster(pulumi.ComponentResource):
+    """The Kubernetes provider and the StorageClass for a cluster that the stack did not create."""
+
     kubeconfig: pulumi.Output[str]
     target: Target
 
@@ -30,8 +32,10 @@ class SuppliedCluster(pulumi.ComponentResource):
         self, name: str, args: SuppliedClusterArgs, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         super().__init__("gpufleet:index:SuppliedCluster", name, None, opts)
-        is_file = bool(args.fleet.stack.cluster.kubeconfig)
-        self.kubeconfig = pulumi.Output.from_input(args.fleet.kubeconfig_path if is_file else args.kubeconfig)
+        cluster = args.fleet.cluster
+        self.kubeconfig = pulumi.Output.from_input(
+            cluster.kubeconfig_path if isinstance(cluster, AnyCluster) else args.kubeconfig
+        )
         provider = k8s.Provider(
             name,
             kubeconfig=args.kubeconfig,
@@ -43,20 +47,19 @@ class SuppliedCluster(pulumi.ComponentResource):
             opts=pulumi.ResourceOptions(parent=self),
         )
         self.target = Target(provider, None, owner=args.fleet.id)
-        make_objects(name, storage(args.fleet), self.target, self)
+        make_cluster_objects(name, args.fleet, self.target, self)
         self.register_outputs({})
 
 
-def portable_kubeconfig_path(fleet: Fleet) -> str:
+def portable_kubeconfig_path(written: str, resolved: str) -> str:
     """The path of `cluster.kubeconfig` in a form that holds on another machine, as far as it was written so.
 
     `pulumi destroy` and `pulumi refresh` run no program, so they reach the cluster by the path in the state.
     """
-    written = fleet.stack.cluster.kubeconfig or ""
     if written.startswith("~/") and _plugin_finds_home():
         return written
     is_relative = not Path(written).expanduser().is_absolute()
-    return os.path.relpath(fleet.kubeconfig_path) if is_relative else fleet.kubeconfig_path
+    return os.path.relpath(resolved) if is_relative else resolved
 
 
 def _plugin_finds_home() -> bool:

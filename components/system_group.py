@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from gpufleet.manifests.autoscaler import SYSTEM_GROUP_PREFIX
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.system import DISK_GIB, DISK_TYPE
-from gpufleet.model.tags import stack_tags
-from gpufleet.preflight.account import Account
-from gpufleet.preflight.guard import ONLY_MODE
+from gpufleet.addons.autoscaler import SYSTEM_GROUP_PREFIX
+from gpufleet.deploy.account import Account
+from gpufleet.deploy.bindings import ONLY_MODE
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.system import DISK_GIB, DISK_TYPE, SystemNodes
+from gpufleet.fleet.tags import stack_tags
 
 from . import _iam, _launch
 from ._default_tags import tag_specifications
@@ -22,7 +22,10 @@ AMI_TYPES = {"x86_64": "AL2023_x86_64_STANDARD", "arm64": "AL2023_ARM_64_STANDAR
 
 @dataclass(frozen=True)
 class SystemGroupArgs:
+    """The arguments of `SystemGroup`. `after` holds the add-ons that a node needs to become ready."""
+
     fleet: Fleet
+    system: SystemNodes
     account: Account
     cluster: aws.eks.Cluster
     subnet_id: pulumi.Input[str]
@@ -30,13 +33,15 @@ class SystemGroupArgs:
 
 
 class SystemGroup(pulumi.ComponentResource):
-    """`groups` is empty while the stack is hibernated."""
+    """The system nodes' role, launch template and node group. `groups` is empty while the stack is
+    hibernated.
+    """
 
     groups: list[aws.eks.NodeGroup]
 
     def __init__(self, name: str, args: SystemGroupArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gpufleet:index:SystemGroup", name, None, opts)
-        fleet, system = args.fleet, args.fleet.system
+        fleet, system = args.fleet, args.system
         role = _iam.make_role(name, "system", _iam.NODES, fleet, args.account, self, _iam.NODE_POLICIES)
         template = aws.ec2.LaunchTemplate(
             name,
@@ -61,7 +66,7 @@ class SystemGroup(pulumi.ComponentResource):
     def _group(
         self, name: str, args: SystemGroupArgs, role: _iam.Role, template: aws.ec2.LaunchTemplate
     ) -> aws.eks.NodeGroup:
-        fleet, system, live = args.fleet, args.fleet.system, args.account.system_sizes
+        fleet, system, live = args.fleet, args.system, args.account.system_sizes
         # EKS needs a desired size within the bounds whenever they change. The one in the state may be
         # stale, so send the live one then, and ignore it at all other times.
         desired = min(max(live.desired_size if live else 0, system.min_size), system.max_size)

@@ -1,4 +1,4 @@
-"""Writes gpufleet/catalogue/instances.json from public data. docs/development.md says where to get it.
+"""Writes gpufleet/fleet/catalogue/instances.json from public data. docs/development.md says where to get it.
 
 Specs are EC2's DescribeInstanceTypes answers as moto records them. A type that only the older moto
 wheel describes has been retired. Prices come from the table that Karpenter generates.
@@ -12,11 +12,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from gpufleet.catalogue.gpus import GPUS
+from gpufleet.fleet.accelerators.nvidia.gpus import GPUS
 
-OUTPUT = Path(__file__).parents[1] / "gpufleet/catalogue/instances.json"
+OUTPUT = Path(__file__).parents[1] / "gpufleet/fleet/catalogue/instances.json"
 RETIRED_FAMILY = "p3."
-SYSTEM_TYPES = re.compile(r"(t3a?|[cmr](5|6i|6a|7i|7a|6g|7g))\.(medium|large|xlarge|[24]xlarge)")
+# The sizes of older families that suit system nodes, and every virtual size of the current c, m, r and i
+# families.
+CPU_TYPES = re.compile(
+    r"(t3a?|[cmr]5)\.(medium|large|xlarge|[24]xlarge)|([cmr][6-9]|i[3-9]|i[ms]4)[a-z-]*\.(medium|large|\d*xlarge)"
+)
 
 
 def read_wheel(path: Path) -> dict[str, Any]:
@@ -56,11 +60,11 @@ def specs(description: dict[str, Any]) -> dict[str, Any]:
         }
         if not gpu["Count"]:
             row["fractional"] = True
-        if "InstanceStorageInfo" in description:
-            row["local_disk_gb"] = description["InstanceStorageInfo"]["TotalSizeInGB"]
-        if network["EfaSupported"]:
-            row["efa_interfaces"] = network["EfaInfo"]["MaximumEfaInterfaces"]
-            row["network_cards"] = network["MaximumNetworkCards"]
+    if "InstanceStorageInfo" in description:
+        row["local_disk_gb"] = description["InstanceStorageInfo"]["TotalSizeInGB"]
+    if gpu and network["EfaSupported"]:
+        row["efa_interfaces"] = network["EfaInfo"]["MaximumEfaInterfaces"]
+        row["network_cards"] = network["MaximumNetworkCards"]
     return row
 
 
@@ -76,7 +80,7 @@ def main() -> None:
     rows = []
     for name, description in sorted((older | current).items()):
         gpu = gpu_of(description)
-        if gpu.get("Name") in GPUS or SYSTEM_TYPES.fullmatch(name):
+        if gpu.get("Name") in GPUS or CPU_TYPES.fullmatch(name):
             row = specs(description) | {"hourly": prices.get(name)}
             if name not in current:
                 row["retired"] = True

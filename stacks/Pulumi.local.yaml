@@ -1,4 +1,4 @@
-# Kubeflow on minikube, with no AWS. docs/local.md has the steps.
+# Kubeflow on minikube, with no AWS. docs/how-to/minikube.md has the steps.
 config:
   gpufleet:cluster:
     kubeconfig: ~/.kube/config

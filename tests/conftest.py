@@ -3,9 +3,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
 
-from gpufleet.kubeflow import source
-from tests.support import ROOT, unavailable
+from gpufleet.addons.kubeflow import source
+from gpufleet.base.yamlfile import dump_documents
+from gpufleet.cli.main import app
+from tests.support import ROOT, SAMPLES, unavailable
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -42,3 +45,33 @@ def kubeflow_source():
     if not folder or not Path(folder).is_dir():
         unavailable(f"Kubeflow's source is not here. {source.HOW_TO_SUPPLY}")
     os.environ[source.VARIABLE] = str(Path(folder).absolute())
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes text, or documents as YAML."""
+
+    def write(name, *content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content[0] if isinstance(content[0], str) else dump_documents(*content))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run():
+    """The command, in this process. Input that it refuses is raised as `UserError`."""
+
+    def invoke(*arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of other projects' files, which are not kept in this repository."""
+    if not SAMPLES.is_dir():
+        unavailable(f"{SAMPLES} is not here.")

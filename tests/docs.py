@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 OFFLINE = ("check", "explain", "export", "import", "init", "plan", "render", "schema")
 
 

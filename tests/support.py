@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
-from gpufleet.config.settings import Settings, read_stack_file
-from gpufleet.load import load
-from gpufleet.problems import InvalidStack
+from gpufleet.base.errors import InvalidStack
+from gpufleet.stackfile.load import load
+from gpufleet.stackfile.settings import Settings, read_stack_file
 
 ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT.parent / "shared/samples"
 ADMIN = "arn:aws:iam::123456789012:role/platform"
 CLUSTER = {"name": "lab", "version": "1.36", "zone": "us-east-1a", "admins": [ADMIN]}
 NETWORK = {"vpcId": "vpc-0123456789abcdef0", "subnetIds": ["subnet-0000000a", "subnet-0000000c"]}
@@ -81,7 +82,7 @@ MISTAKES = ROOT / "tests/data/Pulumi.mistakes.yaml"
 
 def assert_names_every_mistake(output):
     for expected in (
-        'gpufleet:groups.cpu.instanceTypes: "m6i.large" has no NVIDIA GPU',
+        'gpufleet:groups.cpu.instanceTypes: "m6i.large" has no GPU, but "g6.xlarge" has NVIDIA GPUs',
         '"node-role.kubernetes.io/gpu" is a reserved label',
         'gpufleet:groups.train.taints[0]: "team=ml:NO_SCHEDULE" has an effect',
         "Did you mean NoSchedule?",
@@ -150,3 +151,8 @@ def with_value(document, place, value):
 def git(folder, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgSign=false"]
     return subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True).stdout
+
+
+# conda-forge packages that only the tests use.
+SHELLCHECK = ("shellcheck=0.11",)
+WORKFLOW_TOOLS = ("actionlint=1.7", "gh=2", *SHELLCHECK)

@@ -8,14 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import typer
 import yaml
 
-from gpufleet.cli.main import app
-from tests.docs import PAGES, blocks, commands, is_offline
+from gpufleet.cli.main import load_command
+from tests.docs import PAGES, TUTORIAL, blocks, commands, is_offline
 from tests.support import GPUFLEET, ROOT, config, fleet_of, git, on_laptop
-
-pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.fixture
@@ -33,42 +30,77 @@ def shell(tmp_path):
     return lambda line: subprocess.run(["bash", "-c", line], cwd=clone, env=variables, **options)
 
 
-def test_offline_commands_succeed_and_print_what_is_shown(page, shell):
+def cases(extract):
+    """One case for each item that `extract` finds on a page. Finding none anywhere is an error."""
+    found = [
+        pytest.param(item, id=f"{page.stem}-{n}") for page in PAGES for n, item in enumerate(extract(page))
+    ]
+    assert found
+    return found
+
+
+def offline_script(page):
+    """A page's offline commands, which may depend on each other. The tutorial has a test of its own."""
+    script = list(filter(is_offline, commands(page)))
+    return [script] if script and page != TUTORIAL else []
+
+
+def other_commands(page):
+    split = (shlex.split(each) for each in commands(page) if not is_offline(each))
+    return [words for words in split if words[0] in ("gpufleet", "make")]
+
+
+def settings(page):
+    shown = (document.get("config", document) for document in map(yaml.safe_load, blocks(page, "yaml")))
+    return [v for v in shown if any(key.startswith("gpufleet:") for key in v) and "gpufleet:allow" not in v]
+
+
+@pytest.mark.parametrize("script", cases(offline_script))
+def test_offline_commands_succeed(script, shell):
+    for command in script:
+        done = shell(command)
+        assert done.returncode == 0, f"{command}\n{done.stdout}"
+
+
+@pytest.mark.parametrize("block", cases(lambda page: [] if page == TUTORIAL else blocks(page, "console")))
+def test_commands_print_what_is_shown(block, shell):
     def undated(text):
         return re.sub(r"until \d{4}-\d\d-\d\d", "until DATE", text)
 
-    for command in filter(is_offline, commands(page)):
-        done = shell(command)
-        assert done.returncode == 0, f"{command}\n{done.stdout}"
-    for step in (step for block in blocks(page, "console") for step in re.split(r"(?m)^\$ ", block)[1:]):
+    for step in re.split(r"(?m)^\$ ", block)[1:]:
         command, _, shown = step.partition("\n")
         assert undated(shell(command).stdout).strip() == undated(shown).strip()
 
 
-def test_other_commands_name_what_exists(page):
-    for program, *arguments in (shlex.split(each) for each in commands(page) if not is_offline(each)):
-        if program == "gpufleet":
-            command = typer.main.get_command(app)
-            while hasattr(command, "commands"):
-                command = command.commands[arguments.pop(0)]
-            command.make_context("gpufleet", arguments)
-        elif program == "make":
-            subprocess.run(["make", "--dry-run", arguments[0]], cwd=ROOT, check=True, capture_output=True)
-    paths = re.findall(r"\b(?:examples|scripts|tests/data)/[\w./-]*\w", page.read_text())
-    assert [path for path in paths if not (ROOT / path).exists()] == []
+@pytest.mark.parametrize("words", cases(other_commands))
+def test_other_commands_exist_and_take_their_options(words):
+    program, name, *arguments = words
+    if program == "make":
+        subprocess.run(["make", "--dry-run", name], cwd=ROOT, check=True, capture_output=True)
+    elif name != "--version":
+        command = load_command(name)
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        command.make_context("gpufleet", arguments)
 
 
-def test_settings_are_valid(page):
-    for shown in map(yaml.safe_load, blocks(page, "yaml")):
-        values = shown.get("config", shown)
-        if any(key.startswith("gpufleet:") for key in values) and "gpufleet:allow" not in values:
-            base = on_laptop() if "kubeconfig" in values.get("gpufleet:cluster", ()) else config()
-            assert fleet_of(base | values)
+@pytest.mark.parametrize("values", cases(settings))
+def test_settings_are_valid(values):
+    base = on_laptop() if "kubeconfig" in values.get("gpufleet:cluster", ()) else config()
+    assert fleet_of(base | values)
 
 
-def test_links_lead_somewhere(page):
+def test_every_path_that_the_manual_names_exists():
+    pattern = r"(?<![\w/.-])(?:components|examples|scripts|tests|gpufleet(?=/\w+/))/[\w./-]*\w"
+    paths = {path for page in PAGES for path in re.findall(pattern, page.read_text())}
+    assert len(paths) > 10
+    assert [path for path in paths if not (ROOT / path).exists() and "COMMIT" not in path] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere_and_the_readme_links_to_the_page(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / target if target else page).read_text()
         titles = re.findall(r"(?m)^#+ (.*)", text)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles)], target
-    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()

@@ -1,36 +1,38 @@
 """`gpufleet check`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from gpufleet.catalogue.instances import PRICES_DATED
-from gpufleet.catalogue.prices import HOURS_A_MONTH
-from gpufleet.checks.availability import live_questions
-from gpufleet.cli.deployed import warn_of_unread_login
+from gpufleet.base.errors import Finding, InvalidStack
 from gpufleet.cli.output import JsonOption, columns, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_name
-from gpufleet.config.settings import read_stack_file
-from gpufleet.load import read
-from gpufleet.model.cost import Cost, as_number, per_hour, per_month
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.placement import gpus_in_words
-from gpufleet.model.quota import Quota, quotas_needed
-from gpufleet.problems import Finding, InvalidStack
-
-if TYPE_CHECKING:
-    from gpufleet.live.check import Answers
+from gpufleet.fleet.capacity.base import Quota
+from gpufleet.fleet.catalogue.instances import PRICES_DATED
+from gpufleet.fleet.catalogue.prices import HOURS_A_MONTH
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.cost import Cost, as_number, per_hour, per_month
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.quota import quotas_needed
+from gpufleet.fleet.rules.availability import live_questions
+from gpufleet.stackfile.load import read
+from gpufleet.stackfile.settings import read_stack_file
 
 
 def check(
     stack: StackOption = None,
     file: FileOption = None,
-    live: Annotated[bool, typer.Option("--live", help="Also ask AWS about offerings and quotas.")] = False,
+    live: Annotated[
+        bool,
+        typer.Option(
+            "--live", help="Also check offerings, quotas, reservations, the network and the cluster."
+        ),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Every finding, what fits each group, the cost and the quota needed. Needs no credentials."""
-    path = stack_file(stack, file)
+    """Check a stack, and show what fits each group, the cost and the quota needed. Needs no credentials."""
+    path = stack_file(stack, file, only_reads=True)
     reading = read(read_stack_file(path), stack_name(path))
     fleet, findings = reading.fleet, list(reading.findings)
     if reading.mistakes:
@@ -44,7 +46,9 @@ def check(
     outcomes, granted = dict.fromkeys(live_questions(fleet), "not checked: add --live"), {}
     account = None
     if live:
-        asked, account = _ask(fleet)
+        from gpufleet.cli.check_live import ask_live  # slow, since it loads the AWS SDK
+
+        asked, account = ask_live(fleet)
         outcomes, granted = asked.outcomes, asked.granted
         findings += asked.findings
     if as_json:
@@ -57,29 +61,11 @@ def check(
         told = [f"{finding.level}: {finding}" for finding in findings] or ["No findings."]
         figures = (
             ["The cluster is given by kubeconfig, so there is no group and no cost."]
-            if fleet.stack.cluster.kubeconfig
+            if isinstance(fleet.cluster, AnyCluster)
             else _figures(fleet, granted)
         )
         print_lines([*figures, *partial, "", *place, *answers, "", *told])
     raise typer.Exit(1 if any(finding.level == "error" for finding in findings) else 0)
-
-
-def _ask(fleet: Fleet) -> "tuple[Answers, str | None]":
-    """The live answers, and the AWS account that gave them."""
-    from gpufleet.live.aws import AwsError
-    from gpufleet.live.check import Answers, ask
-    from gpufleet.live.site import Site
-
-    if fleet.stack.cluster.kubeconfig:
-        return ask(fleet), None
-    warn_of_unread_login(fleet)
-    site = Site(fleet)
-    try:
-        site.require_known_account()
-        account = site.aws.account
-    except AwsError as error:
-        return Answers(dict.fromkeys(live_questions(fleet), f"not checked: {error}")), None
-    return ask(fleet), account
 
 
 def _figures(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[str]:
@@ -88,8 +74,8 @@ def _figures(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[str]:
             node.group,
             f"{node.config.min_size} to {node.config.max_size}",
             ", ".join(node.config.instance_types),
-            gpus_in_words(node, " or ".join(dict.fromkeys(kind.gpu.name for kind in node.types))),
-            per_hour(node.hourly) + (" at most" if node.config.is_spot else ""),
+            node.accelerator.describe(node),
+            per_hour(node.hourly) + (" at most" if node.capacity.is_discounted else ""),
             fleet.largest_pod(node),
         )
         for node in fleet.nodes

@@ -2,14 +2,16 @@
 
 import shlex
 import signal
+import webbrowser
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from gpufleet.base.errors import UserError
 from gpufleet.cli.deployed import warn_of_unread_login
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file, stack_name
-from gpufleet.problems import UserError
+from gpufleet.operate.dashboard import forward
 
 
 def connect(
@@ -19,11 +21,8 @@ def connect(
     browser: Annotated[bool, typer.Option(help="Open a browser.")] = True,
 ) -> None:
     """Open Kubeflow's dashboard through a port-forward on localhost."""
-    import webbrowser
 
-    from gpufleet.live.dashboard import forward
-
-    path = stack_file(stack, file)
+    path = stack_file(stack, file, only_reads=True)
     fleet, _ = read_fleet(path)
     if not fleet.stack.kubeflow:
         raise UserError(f"{path} has no gpufleet:kubeflow. Add it, and run `pulumi up`.")

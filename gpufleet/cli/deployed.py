@@ -4,43 +4,45 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from gpufleet.base.errors import UserError, raise_errors
 from gpufleet.cli.output import columns
 from gpufleet.cli.stack_file import stack_name, stacks_folder
-from gpufleet.config.settings import find_project, read_stack_file
-from gpufleet.load import read
-from gpufleet.model.cost import Cost, per_month
-from gpufleet.model.fleet import Fleet
-from gpufleet.problems import UserError, raise_errors
-
-if TYPE_CHECKING:
-    from gpufleet.live.automation import Pulumi
-    from gpufleet.live.inventory import Inventory
-    from gpufleet.live.site import Site
-    from gpufleet.live.snapshot import Snapshot
+from gpufleet.clients.pulumi import Pulumi
+from gpufleet.deploy.bindings import ONLY_MODE, other_account, replacements
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet.cluster import AnyCluster, EksCluster
+from gpufleet.fleet.cost import Cost, per_month
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.operate.connection import StackConnection
+from gpufleet.operate.inventory import AwsInventory
+from gpufleet.operate.ownership import other_recorded_login
+from gpufleet.operate.snapshot import NodeSnapshot
+from gpufleet.stackfile.load import read
+from gpufleet.stackfile.settings import find_project, read_stack_file
 
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-def site_of(file: Path) -> "Site":
-    """A stack over its budget can still be looked at, or destroyed."""
-    from gpufleet.live.site import Site
+def connect_to(file: Path) -> "StackConnection":
+    """Reads a stack file, and connects to that stack in AWS. A stack over its budget is accepted."""
 
     reading = read(read_stack_file(file), stack_name(file))
     raise_errors(reading.mistakes)
-    if reading.fleet.stack.cluster.kubeconfig:
+    if isinstance(reading.fleet.cluster, AnyCluster):
         raise UserError(
             "this command is for a stack in AWS. For a cluster given by kubeconfig, use kubectl and pulumi."
         )
     warn_of_unread_login(reading.fleet)
-    return Site(reading.fleet)
+    return StackConnection(reading.fleet)
 
 
 def warn_of_unread_login(fleet: Fleet) -> None:
-    if fleet.login.unread and not fleet.stack.cluster.kubeconfig:
+    """Warns if the command cannot log in to AWS in the way that Pulumi does."""
+    if fleet.login.unread and isinstance(fleet.cluster, EksCluster):
         reason = " and ".join(fleet.login.unread)
         print(
             f"warning: this command may use other AWS credentials than Pulumi, since {reason}.",
@@ -48,46 +50,47 @@ def warn_of_unread_login(fleet: Fleet) -> None:
         )
 
 
-def pulumi_of(file: Path, site: "Site", say: Callable[[str], None]) -> "Pulumi":
-    from gpufleet.live.automation import Pulumi
-    from gpufleet.live.ownership import accounts_in, other_account, other_recorded_login
-    from gpufleet.preflight.guard import ONLY_MODE, replacements
-
+def pulumi_of(file: Path, connection: "StackConnection", say: Callable[[str], None]) -> "Pulumi":
+    """Opens the stack in Pulumi, after checking that the stack file and the credentials match its state."""
     name, project = stack_name(file), find_project(file.parent)
     if project is None or file.resolve() != (stacks_folder(project.parent) / f"Pulumi.{name}.yaml").resolve():
         raise UserError(
             f"{file} is not a project's own stack file, so Pulumi would not read it. Use -s STACK."
         )
     pulumi = Pulumi(project.parent, name, say, {ONLY_MODE: "true"})
-    deployed = pulumi.deployed()
-    raise_errors(replacements(site.fleet.stack, deployed))
-    if accounts_in(deployed):
-        raise_errors(other_account(deployed, site.aws.caller))
-        resources = (pulumi.state().deployment or {})["resources"]
-        raise_errors(other_recorded_login(deployed, resources, site.aws))
+    deployed = DeployedState.of_export(pulumi.resources())
+    raise_errors(replacements(connection.fleet.stack, deployed, with_network=not deployed.has_passed_network))
+    if deployed.accounts:
+        raise_errors(other_account(deployed, connection.aws.caller))
+        resources = pulumi.resources()
+        raise_errors(other_recorded_login(deployed, resources, connection.aws))
     else:
-        site.require_known_account()
+        connection.require_known_account()
     return pulumi
 
 
 def confirm(question: str, yes: bool, is_harmless: bool = False) -> None:
-    """With nobody at the terminal, only what is harmless goes ahead unasked."""
+    """Asks the user before going on. With nobody at the terminal, only a harmless step goes ahead unasked."""
     if not yes and (sys.stdin.isatty() or not is_harmless):
         typer.confirm(question, abort=True, err=True)
 
 
-def holder_lines(snapshot: "Snapshot") -> Iterator[str]:
+def holder_lines(snapshot: "NodeSnapshot") -> Iterator[str]:
+    """Yields a line for each of the groups' nodes, with the pods that hold it."""
     for instance in snapshot.live():
-        work = ", ".join(f"{pod} ({gpus} GPU)" for pod, gpus in snapshot.work_on(instance).items())
+        work = ", ".join(
+            pod + (f" ({gpus} GPU)" if gpus else "") for pod, gpus in snapshot.work_on(instance).items()
+        )
         nothing = "not checked" if snapshot.pods is None else "unused"
         yield f"  {instance.id} of {instance.group}: {work or nothing}"
 
 
-def bill_lines(inventory: "Inventory", site: "Site") -> Iterator[str]:
+def bill_lines(inventory: "AwsInventory", connection: "StackConnection") -> Iterator[str]:
+    """Yields a table of what the stack is still billed for."""
     by_kind = defaultdict(list)
     for held in (each for each in inventory.held if each.hourly):
         by_kind[held.kind].append(held.hourly)
     rows = [(kind, len(prices), per_month(sum(prices))) for kind, prices in by_kind.items()]
     yield from columns([("Still billed", "Count", "Cost"), *rows, ("total", "", per_month(inventory.hourly))])
-    yield f"These are {Cost.of(site.fleet).basis}."
+    yield f"These are {Cost.of(connection.fleet).basis}."
     yield from (f"Not checked: {what}: {why}" for what, why in inventory.not_checked.items())

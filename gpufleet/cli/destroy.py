@@ -2,20 +2,21 @@
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gpufleet.catalogue.prices import HOURS_A_MONTH
-from gpufleet.cli.deployed import YesOption, holder_lines, pulumi_of, site_of
+from gpufleet.base.errors import UserError
+from gpufleet.cli.deployed import YesOption, connect_to, holder_lines, pulumi_of
 from gpufleet.cli.output import JsonOption, columns, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file
-from gpufleet.model.cost import Cost, as_number, per_month
-from gpufleet.problems import UserError
-
-if TYPE_CHECKING:
-    from gpufleet.live.inventory import Held, Inventory
-    from gpufleet.live.snapshot import Snapshot
+from gpufleet.fleet.catalogue.prices import HOURS_A_MONTH
+from gpufleet.fleet.cluster import NewEks
+from gpufleet.fleet.cost import Cost, as_number, per_month
+from gpufleet.operate import recovery, teardown
+from gpufleet.operate.inventory import LOAD_BALANCER, VOLUME, AwsInventory, AwsResource, take_inventory
+from gpufleet.operate.snapshot import NodeSnapshot
+from gpufleet.operate.teardown import exposed
 
 
 def destroy(
@@ -26,36 +27,34 @@ def destroy(
     as_json: JsonOption = False,
 ) -> None:
     """Remove load balancers, destroy the stack, and list what is left with its cost."""
-    from gpufleet.live import recovery, teardown
-    from gpufleet.live.inventory import LOAD_BALANCER, take_inventory
 
     def say(*lines: str) -> None:
         print_lines(lines, sys.stderr if as_json else sys.stdout)
 
     path = stack_file(stack, file)
-    site = site_of(path)
-    fleet, name = site.fleet, site.fleet.stack.cluster.name
-    pulumi = pulumi_of(path, site, say)
+    connection = connect_to(path)
+    fleet, name = connection.fleet, connection.fleet.stack.cluster.name
+    pulumi = pulumi_of(path, connection, say)
     teardown.refuse_if_protected(pulumi, fleet)
-    snapshot, before = site.look(), take_inventory(site.aws, fleet)
+    snapshot, before = connection.look(), take_inventory(connection.aws, fleet)
     # A cluster of this name could be another stack's.
-    if fleet.stack.cluster.is_ours and not before.of_kind("control plane"):
+    if isinstance(fleet.cluster, NewEks) and not before.of_kind("control plane"):
         snapshot.cluster = None
     say(*_stakes(snapshot, before, delete_volumes))
     if not yes and typer.prompt("Type the cluster's name to go on", err=True) != name:
         raise UserError(f"that is not {name}. Nothing was changed.")
 
-    recovery.recover(pulumi, site.aws, fleet.id)
+    recovery.recover(pulumi, connection.aws, fleet.id)
     teardown.remove_load_balancers(snapshot, say)
-    in_the_way = take_inventory(site.aws, fleet).of_kind(LOAD_BALANCER)
+    in_the_way = take_inventory(connection.aws, fleet).of_kind(LOAD_BALANCER)
     try:
-        if fleet.stack.cluster.is_ours:
-            teardown.destroy_cluster(pulumi, site.aws, fleet, say)
+        if isinstance(fleet.cluster, NewEks):
+            teardown.destroy_cluster(pulumi, connection.aws, fleet, say)
         teardown.destroy(pulumi, keep_network=bool(in_the_way))
         if delete_volumes:
-            teardown.delete_volumes(site.aws, fleet.id, say)
+            teardown.delete_volumes(connection.aws, fleet.id, say)
     finally:
-        left = take_inventory(site.aws, fleet)
+        left = take_inventory(connection.aws, fleet)
         if as_json:
             print_json({"leftovers": list(map(_as_json, left.held)), "notChecked": left.not_checked})
         else:
@@ -67,15 +66,13 @@ def destroy(
         raise typer.Exit(1)
 
 
-def _stakes(snapshot: "Snapshot", inventory: "Inventory", delete_volumes: bool) -> Iterator[str]:
-    from gpufleet.live.inventory import VOLUME
-    from gpufleet.live.teardown import exposed
+def _stakes(snapshot: "NodeSnapshot", inventory: "AwsInventory", delete_volumes: bool) -> Iterator[str]:
 
     volumes = [f"  {each.id}: {each.note}, {per_month(each.hourly)}" for each in inventory.of_kind(VOLUME)]
-    cluster = snapshot.fleet.stack.cluster
+    cluster = snapshot.fleet.eks
     lost = (
         f"the cluster {cluster.name}, all that runs in it"
-        if cluster.is_ours
+        if isinstance(cluster, NewEks)
         else f"what this stack added to {cluster.name}"
     )
     yield f"Asked AWS in {snapshot.aws.place}."
@@ -89,7 +86,7 @@ def _stakes(snapshot: "Snapshot", inventory: "Inventory", delete_volumes: bool) 
     )
 
 
-def _leftovers(left: "Inventory") -> Iterator[str]:
+def _leftovers(left: "AwsInventory") -> Iterator[str]:
     rows = [(each.kind, each.id, per_month(each.hourly), each.note) for each in left.held]
     table = [("Left", "Id", "Cost", ""), *rows, ("total", "", per_month(left.hourly), "")]
     yield from (
@@ -100,7 +97,7 @@ def _leftovers(left: "Inventory") -> Iterator[str]:
     yield from (f"Not checked: {what}: {why}" for what, why in left.not_checked.items())
 
 
-def _as_json(held: "Held") -> dict[str, object]:
+def _as_json(held: "AwsResource") -> dict[str, object]:
     return {
         "kind": held.kind,
         "id": held.id,

@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
+from gpufleet.base.errors import UserError
 from gpufleet.cli.output import JsonOption, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
-from gpufleet.cli.status import explain_pod
-from gpufleet.model.cost import Cost
-from gpufleet.problems import UserError
+from gpufleet.fleet.cost import Cost
+from gpufleet.offline.explain import report
+from gpufleet.offline.explain.verdict import Judge
+from gpufleet.offline.workloads.files import read_workloads
 
 
 def explain(
@@ -28,21 +30,20 @@ def explain(
     file: FileOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Will these run, where, at what price, and if not, what should change."""
+    """Say whether these workloads will run, where and at what price, or else what to change."""
     if context and not pod:
         raise UserError("--context is for a live pod. Add --pod NAMESPACE/NAME, or remove --context.")
     if pod and not files:
-        explain_pod(pod, stack_file(stack, file), context, as_json)
+        from gpufleet.cli.explain_pod import explain_pod  # slow, since it loads the AWS SDK
+
+        explain_pod(pod, stack_file(stack, file, only_reads=True), context, as_json)
     elif files and not pod:
-        _explain_files(files, stack_file(stack, file), as_json)
+        _explain_files(files, stack_file(stack, file, only_reads=True), as_json)
     else:
         raise UserError("give workload files, or --pod NAMESPACE/NAME, one of the two.")
 
 
 def _explain_files(files: list[Path], stack: Path, as_json: bool) -> None:
-    from gpufleet.explain import report
-    from gpufleet.explain.verdict import Judge
-    from gpufleet.workloads.files import read_workloads
 
     fleet, _ = read_fleet(stack)
     workloads, neighbours = read_workloads(

@@ -4,12 +4,12 @@ import sys
 
 import typer
 
-from gpufleet import jupyterhub
+from gpufleet.base.errors import UserError
+from gpufleet.base.yamlfile import dump_documents
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
-from gpufleet.kubeflow.pipeline_lines import pipeline_lines
-from gpufleet.model.placement import offered_groups
-from gpufleet.problems import UserError
-from gpufleet.yamlfile import dump_documents
+from gpufleet.fleet.placement import offered_groups
+from gpufleet.offline.export import jupyterhub
+from gpufleet.offline.export.kfp import pipeline_lines
 
 app = typer.Typer(help="Print what other tools need to reach the groups.", no_args_is_help=True)
 
@@ -17,7 +17,7 @@ app = typer.Typer(help="Print what other tools need to reach the groups.", no_ar
 @app.command()
 def kfp(stack: StackOption = None, file: FileOption = None) -> None:
     """Print Python that puts a pipeline's step on each group."""
-    fleet, _ = read_fleet(stack_file(stack, file))
+    fleet, _ = read_fleet(stack_file(stack, file, only_reads=True))
     if not offered_groups(fleet):
         raise UserError("the stack has no group that can have a node. Add one under gpufleet:groups.")
     print(pipeline_lines(fleet), end="")
@@ -26,11 +26,12 @@ def kfp(stack: StackOption = None, file: FileOption = None) -> None:
 @app.command("jupyterhub")
 def profiles(stack: StackOption = None, file: FileOption = None) -> None:
     """Print Helm values with a profile for each group, and for shares of a node."""
-    fleet, _ = read_fleet(stack_file(stack, file))
+    fleet, _ = read_fleet(stack_file(stack, file, only_reads=True))
     usable, home = [node.group for node in jupyterhub.home_groups(fleet)], fleet.stack.cluster.zone
     if not usable:
         raise UserError(
-            f"no group can have a node in {home}, where volumes live. Add one under gpufleet:groups."
+            f"no group can have a node in {home or 'the home zone'}, where volumes live. "
+            "Add one under gpufleet:groups."
         )
     for group in (node.group for node in offered_groups(fleet) if node.group not in usable):
         print(

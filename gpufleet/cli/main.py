@@ -1,55 +1,106 @@
-"""The entry point.
-
-Every command's module is imported at start-up, so each leaves what only it needs until it runs.
-"""
+"""The entry point. A command's module is imported only when that command runs."""
 
 import sys
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from gpufleet.cli import (
-    check,
-    connect,
-    destroy,
-    explain,
-    export,
-    getting_started,
-    modes,
-    plan,
-    render,
-    sandbox,
-    status,
-    verify,
-)
-from gpufleet.problems import UserError
+from gpufleet.base.errors import UserError
+
+OFFLINE, DEPLOYED, STARTING = "Offline", "On a deployed stack", "Getting started"
+
+
+@dataclass(frozen=True)
+class Command:
+    """Where a command is, as MODULE:NAME under `gpufleet.cli`, and its line in `gpufleet --help`."""
+
+    place: str
+    panel: str
+    summary: str
+
+
+COMMANDS = {
+    "check": Command("check:check", OFFLINE, "Check a stack, and show its cost and the quota that it needs."),
+    "explain": Command(
+        "explain:explain", OFFLINE, "Say whether a workload will run, where, and at what price."
+    ),
+    "plan": Command("plan:plan", OFFLINE, "Show what an edit does to running work, cost and access."),
+    "render": Command("render:render", OFFLINE, "Write the user data, tags and Kubernetes objects as files."),
+    "export": Command("export:app", OFFLINE, "Print the settings that other tools need to reach the groups."),
+    "status": Command("status:status", DEPLOYED, "Show each group's nodes, their work, cost and failures."),
+    "verify": Command(
+        "verify:verify", DEPLOYED, "Take a group from zero to one node and back, with a test pod."
+    ),
+    "connect": Command("connect:connect", DEPLOYED, "Open Kubeflow's dashboard on localhost."),
+    "sleep": Command("modes:sleep", DEPLOYED, "Let no new node start, and let running work finish."),
+    "hibernate": Command(
+        "modes:hibernate", DEPLOYED, "Sleep, and remove the system nodes and the NAT gateway."
+    ),
+    "wake": Command("modes:wake", DEPLOYED, "Undo sleep or hibernate."),
+    "recover": Command("modes:recover", DEPLOYED, "Repair Pulumi's state after a run was killed."),
+    "destroy": Command(
+        "destroy:destroy", DEPLOYED, "Destroy the stack, and list what is left with its cost."
+    ),
+    "init": Command("init:init", STARTING, "Write a new project."),
+    "import": Command(
+        "importing:import_files", STARTING, "Print a stack file made from kops or eksctl files."
+    ),
+    "schema": Command("schema:schema", STARTING, "Print the stack file's JSON Schema."),
+    "sandbox": Command("sandbox:app", STARTING, "Run `pulumi up` against a local stand-in for AWS."),
+}
+
+
+class OnDemandCommands(TyperGroup):
+    """Lists each command by its summary, and loads a command when the command line names it."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, each in COMMANDS.items():
+            self.add_command(TyperCommand(name, help=each.summary, rich_help_panel=each.panel))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name else None, rest
+
+
+def load_command(name: str) -> Any:
+    """Imports a command's module, and returns the command with its options."""
+    module, _, attribute = COMMANDS[name].place.partition(":")
+    found = getattr(import_module(f"gpufleet.cli.{module}"), attribute)
+    if isinstance(found, typer.Typer):
+        return typer.main.get_group(found)
+    single = typer.Typer(add_completion=False)
+    single.command(name)(found)
+    return typer.main.get_command(single)
+
 
 app = typer.Typer(
-    help="GPU nodes on EKS that cost nothing while idle. `pulumi up` deploys; this says what it will deploy.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+    cls=OnDemandCommands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-for command in (check.check, explain.explain, plan.plan, render.render):
-    app.command(rich_help_panel="Offline")(command)
-for live in (
-    status.status,
-    verify.verify,
-    connect.connect,
-    modes.sleep,
-    modes.hibernate,
-    modes.wake,
-    modes.recover,
-    destroy.destroy,
-):
-    app.command(rich_help_panel="On a deployed stack")(live)
-app.command(rich_help_panel="Getting started")(getting_started.init)
-app.command("import", rich_help_panel="Getting started")(getting_started.import_files)
-app.command(rich_help_panel="Getting started")(getting_started.schema)
-app.add_typer(export.app, name="export", rich_help_panel="Offline")
-app.add_typer(sandbox.app, name="sandbox")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # slow, and no other command needs it
+
+        print(f"gpufleet {version('gpufleet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def gpufleet(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """GPU nodes on EKS that cost nothing while idle. `pulumi up` deploys; this says what it will deploy."""
 
 
 def main() -> None:
+    """Runs the command line. A `UserError` is shown as its message, with the exit status 2."""
     try:
         app()
     except UserError as error:

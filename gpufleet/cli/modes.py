@@ -1,33 +1,37 @@
 """`gpufleet sleep`, `hibernate`, `wake` and `recover`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gpufleet.cli.deployed import YesOption, bill_lines, confirm, holder_lines, pulumi_of, site_of
+from gpufleet.base.errors import UserError
+from gpufleet.cli.deployed import YesOption, bill_lines, confirm, connect_to, holder_lines, pulumi_of
 from gpufleet.cli.output import print_lines, say
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file
-from gpufleet.config.settings import read_stack_file
-from gpufleet.problems import UserError
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet.cluster import ExistingEks
+from gpufleet.operate import recovery
+from gpufleet.operate.inventory import take_inventory
+from gpufleet.operate.modes import ModeSwitch
+from gpufleet.stackfile.settings import read_stack_file
 
-if TYPE_CHECKING:
-    from gpufleet.live.modes import Switch
-
-NowOption = Annotated[bool, typer.Option("--now", help="Terminate the GPU nodes, with their work.")]
+NowOption = Annotated[bool, typer.Option("--now", help="Terminate the groups' nodes, with their work.")]
 
 
 def sleep(
     stack: StackOption = None,
     file: FileOption = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Return once EC2 shows no GPU instance.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return once EC2 shows no instance of any group.")
+    ] = False,
     now: NowOption = False,
     yes: YesOption = False,
 ) -> None:
-    """Let no GPU node start. Running work finishes, and its nodes then go."""
+    """Let no node of any group start. Running work finishes, and its nodes then go."""
     switch = _begin(stack_file(stack, file), "Put the stack to sleep", now, yes)
     # A stack that is hibernated sleeps already, and stays so.
-    is_hibernated = switch.site.fleet.stack.mode == "hibernated" and not switch.site.look().live()
+    is_hibernated = switch.connection.fleet.stack.mode == "hibernated" and not switch.connection.look().live()
     switch.apply("hibernated" if is_hibernated else "asleep")
     switch.release(busy_too=now, wait=wait)
     _end(switch, "hibernated" if is_hibernated else "asleep")
@@ -37,10 +41,10 @@ def hibernate(
     stack: StackOption = None, file: FileOption = None, now: NowOption = False, yes: YesOption = False
 ) -> None:
     """Sleep, wait for the work to finish, and remove the system nodes and the NAT gateway. Data is kept."""
-    if not site_of(stack_file(stack, file)).fleet.stack.cluster.is_ours:
+    if isinstance(connect_to(stack_file(stack, file)).fleet.cluster, ExistingEks):
         raise UserError("an existing cluster is never altered, so it cannot hibernate. Use `gpufleet sleep`.")
     switch = _begin(stack_file(stack, file), "Stop every pod, and hibernate", now, yes, is_harmless=False)
-    if switch.site.look().live():
+    if switch.connection.look().live():
         switch.apply("asleep")
         switch.release(busy_too=now, wait=True)
     switch.apply("hibernated")
@@ -48,41 +52,43 @@ def hibernate(
 
 
 def wake(stack: StackOption = None, file: FileOption = None, yes: YesOption = False) -> None:
-    """Undo sleep or hibernate. A GPU node starts only for a pod that wants one, or for a group's minSize."""
+    """Undo sleep or hibernate. A node starts only for a pod that wants one, or for a group's minSize."""
     _begin(stack_file(stack, file), "Wake the stack", False, yes).apply("awake")
     say("The stack is awake.")
 
 
 def recover(stack: StackOption = None, file: FileOption = None) -> None:
     """After a run of Pulumi was killed: record what it had made, so that the next run goes on from there."""
-    from gpufleet.live import recovery
 
     path = stack_file(stack, file)
-    site = site_of(path)
-    pulumi = pulumi_of(path, site, say)
-    if not recovery.recover(pulumi, site.aws, site.fleet.id):
+    connection = connect_to(path)
+    pulumi = pulumi_of(path, connection, say)
+    if not recovery.recover(pulumi, connection.aws, connection.fleet.id):
         # This changes nothing, but meets any lock.
         pulumi.run(pulumi.stack.refresh, target=["**::pulumi:pulumi:Stack::**"])
     say("The state is in order. Run the command again that was interrupted.")
 
 
-def _begin(path: Path, question: str, now: bool, yes: bool, is_harmless: bool = True) -> "Switch":
-    from gpufleet.live import recovery
-    from gpufleet.live.modes import Switch
+def _begin(path: Path, question: str, now: bool, yes: bool, is_harmless: bool = True) -> "ModeSwitch":
 
-    site = site_of(path)
-    pulumi = pulumi_of(path, site, say)
-    if not pulumi.deployed().identity:
+    connection = connect_to(path)
+    pulumi = pulumi_of(path, connection, say)
+    if not DeployedState.of_export(pulumi.resources()).identity:
         raise UserError(f"the stack of {path} is not deployed. Run `pulumi up` first.")
-    holders = list(holder_lines(site.look()))
-    print_lines(["GPU nodes:", *holders] if holders else ["No GPU node is running."])
+    holders = list(holder_lines(connection.look()))
+    print_lines(["Nodes:", *holders] if holders else ["No group has a node."])
     confirm(f"{question}{', ending that work now' if now and holders else ''}?", yes, is_harmless and not now)
-    recovery.recover(pulumi, site.aws, site.fleet.id)
-    return Switch(site, pulumi, path, read_stack_file(path).project)
+    recovery.recover(pulumi, connection.aws, connection.fleet.id)
+    return ModeSwitch(connection, pulumi, path, read_stack_file(path).project)
 
 
-def _end(switch: "Switch", mode: str) -> None:
-    from gpufleet.live.inventory import take_inventory
+def _end(switch: "ModeSwitch", mode: str) -> None:
 
-    site = switch.site
-    print_lines([f"The stack is {mode}.", "", *bill_lines(take_inventory(site.aws, site.fleet), site)])
+    connection = switch.connection
+    print_lines(
+        [
+            f"The stack is {mode}.",
+            "",
+            *bill_lines(take_inventory(connection.aws, connection.fleet), connection),
+        ]
+    )

@@ -4,11 +4,14 @@ from typing import Annotated
 
 import typer
 
+from gpufleet.base.errors import UserError, raise_errors
 from gpufleet.cli.output import JsonOption, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_name
-from gpufleet.config.settings import read_stack_file
-from gpufleet.load import read
-from gpufleet.problems import UserError, raise_errors
+from gpufleet.offline.plan import comment, report
+from gpufleet.offline.plan.earlier import read_earlier
+from gpufleet.offline.plan.plan import Plan
+from gpufleet.stackfile.load import read
+from gpufleet.stackfile.settings import read_stack_file
 
 
 def plan(
@@ -18,21 +21,18 @@ def plan(
     as_json: JsonOption = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a pull request's comment.")] = False,
 ) -> None:
-    """What applying the stack over OLD would do to running work, cost and access. Needs no credentials."""
-    from gpufleet.plan import comment, report
-    from gpufleet.plan.earlier import read_earlier
-    from gpufleet.plan.plan import Plan
+    """Show what applying the stack over OLD does to running work, cost and access. Needs no credentials."""
 
     if as_json and markdown:
         raise UserError("give --json or --markdown, not both.")
     try:
-        path = stack_file(stack, file)
+        path = stack_file(stack, file, only_reads=True)
         new = read(read_stack_file(path), stack_name(path))
         raise_errors(new.mistakes)
         result = Plan.of(read_earlier(old, path, new.settings, stack_name(path)), new)
     except UserError as error:
         if markdown:
-            print_lines([comment.failure(stack or str(file), str(error))])
+            print_lines([comment.failure(stack or str(file or "stack"), str(error))])
         raise
     if as_json:
         print_json(report.as_json(result))

@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
-from gpufleet.catalogue.instances import PRICES_DATED
+from gpufleet.addons.kubeflow.releases import kubeflow_releases
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
-from gpufleet.model.fleet import Fleet
-from gpufleet.model.node import NodeModel
+from gpufleet.fleet.accelerators.nvidia.gpus import gpu_of
+from gpufleet.fleet.catalogue.instances import PRICES_DATED
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.node import NodeModel
+from gpufleet.offline.render import rendered_files, write_files
 
 
 def render(
@@ -17,11 +20,9 @@ def render(
     stack: StackOption = None,
     file: FileOption = None,
 ) -> None:
-    """Write each group's boot data and tags, and every Kubernetes object. Needs no credentials."""
-    from gpufleet.kubeflow.releases import kubeflow_releases
-    from gpufleet.render import rendered_files, write_files
+    """Write each group's user data and tags, and every Kubernetes object. Needs no credentials."""
 
-    fleet, warnings = read_fleet(stack_file(stack, file))
+    fleet, warnings = read_fleet(stack_file(stack, file, only_reads=True))
     releases, source_warnings = kubeflow_releases(fleet)
     for warning in (*warnings, *source_warnings):
         print(f"warning: {warning}", file=sys.stderr)
@@ -34,7 +35,12 @@ def render(
 
 def _summary(fleet: Fleet, node: NodeModel) -> str:
     types = "".join(
-        f"\n  {t.name}: {t.gpus} x {t.gpu.name} ({t.gpu.generation}, {t.gpu_memory_mib} MiB), "
+        f"\n  {t.name}: "
+        + (
+            f"{t.gpus} x {t.gpu_name} ({gpu_of(t).generation}, {t.gpu_memory_mib} MiB), "
+            if t.gpus
+            else "no GPU, "
+        )
         + ("price unknown" if t.hourly is None else f"${t.hourly:.2f}/h")
         for t in node.types
     )

@@ -1,10 +1,13 @@
 """`gpufleet sandbox`."""
 
 import signal
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from gpufleet.addons.kubeflow.releases import kubeflow_releases
+from gpufleet.addons.kubeflow.source import SourceUnavailable
+from gpufleet.cli.sandbox_stack import region_of, sandbox_config
 from gpufleet.cli.stack_file import (
     FileOption,
     StackOption,
@@ -13,9 +16,10 @@ from gpufleet.cli.stack_file import (
     stack_file,
     stacks_folder,
 )
-
-if TYPE_CHECKING:
-    from gpufleet.sandbox.lifecycle import Sandbox
+from gpufleet.sandbox import programs
+from gpufleet.sandbox.demo import IDLE_TIMEOUT, WHAT_IS_REAL, Demo
+from gpufleet.sandbox.environment import as_shell
+from gpufleet.sandbox.lifecycle import Sandbox
 
 app = typer.Typer(help="A local stand-in for AWS: `pulumi up` with no account.", no_args_is_help=True)
 
@@ -26,7 +30,6 @@ OfficialPlugins = Annotated[
 
 
 def _sandbox() -> "Sandbox":
-    from gpufleet.sandbox.lifecycle import Sandbox
 
     project = project_folder()
     return Sandbox(project, stacks_folder(project))
@@ -35,7 +38,6 @@ def _sandbox() -> "Sandbox":
 @app.command()
 def up(stack: StackOption = None, file: FileOption = None, official_plugins: OfficialPlugins = False) -> None:
     """Start the servers in the background, and select a copy of the stack named `sandbox`."""
-    from gpufleet.cli.sandbox_stack import region_of, sandbox_config
 
     sandbox = _sandbox()
     config = sandbox_config(stack_file(stack, file), sandbox.project)
@@ -47,7 +49,6 @@ def up(stack: StackOption = None, file: FileOption = None, official_plugins: Off
 @app.command()
 def env() -> None:
     """Print shell commands that point pulumi, kubectl and the AWS SDKs at the sandbox alone."""
-    from gpufleet.sandbox.environment import as_shell
 
     print(as_shell(_sandbox().environment()))
 
@@ -63,15 +64,11 @@ def down() -> None:
 def demo(
     stack: StackOption = None, file: FileOption = None, official_plugins: OfficialPlugins = False
 ) -> None:
-    """Deploy a stack (p3 by default), take a GPU group from 0 to 1 and back, and clean up."""
-    from gpufleet.cli.sandbox_stack import region_of, sandbox_config
-    from gpufleet.kubeflow.releases import kubeflow_releases
-    from gpufleet.kubeflow.source import SourceUnavailable
-    from gpufleet.sandbox import programs
-    from gpufleet.sandbox.demo import IDLE_TIMEOUT, WHAT_IS_REAL, Demo
+    """Deploy a stack (p3, or the only one), take a GPU group from 0 to 1 and back, and clean up."""
 
     sandbox = _sandbox()
-    path = stack_file(stack or (None if file else "p3"), file)
+    has_p3 = (stacks_folder(sandbox.project) / "Pulumi.p3.yaml").exists()
+    path = stack_file(stack or ("p3" if has_p3 and not file else None), file)
     fleet, warnings = read_fleet(path)
     config = sandbox_config(path, sandbox.project)
     notes = [f"In the sandbox's copy of {path.name}, idleTimeout is shortened to {IDLE_TIMEOUT}."]

@@ -5,17 +5,18 @@ import re
 from pathlib import Path
 from typing import Any
 
+from gpufleet.base.errors import UserError
 from gpufleet.config.fields import REGION
-from gpufleet.config.salvage import secure_paths
-from gpufleet.config.settings import NAMESPACE, REGION_KEY, read_stack_file
-from gpufleet.problems import UserError
 from gpufleet.sandbox.lifecycle import CALLER
+from gpufleet.stackfile.salvage import secure_paths
+from gpufleet.stackfile.settings import NAMESPACE, REGION_KEY, read_stack_file
 
 # The providers' other settings could name a real account or cluster.
 KEPT_PROVIDER_KEYS = (REGION_KEY, "aws:defaultTags")
 
 
 def sandbox_config(file: Path, project: Path) -> dict[str, Any]:
+    """Returns the settings for the sandbox's copy of a stack file."""
     settings = read_stack_file(file)
     ours, _ = settings.normalised()
     if secrets := secure_paths(ours, ()):
@@ -39,6 +40,7 @@ def sandbox_config(file: Path, project: Path) -> dict[str, Any]:
 
 
 def region_of(config: dict[str, Any]) -> str:
+    """The region that the sandbox emulates for these settings."""
     region = str(config.get(REGION_KEY))
     return region if re.fullmatch(REGION, region) else "us-east-1"
 

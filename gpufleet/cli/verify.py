@@ -7,13 +7,16 @@ from typing import Annotated
 
 import typer
 
-from gpufleet.cli.deployed import YesOption, confirm, site_of
+from gpufleet.base.errors import UserError, did_you_mean
+from gpufleet.cli.deployed import YesOption, confirm, connect_to
 from gpufleet.cli.output import JsonOption, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file
-from gpufleet.model.cost import per_hour
-from gpufleet.model.node import NodeModel
-from gpufleet.model.placement import offered_groups
-from gpufleet.problems import UserError, did_you_mean
+from gpufleet.fleet.cost import per_hour
+from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.placement import offered_groups
+from gpufleet.operate.status import duration
+from gpufleet.operate.verification import Failed, Verification, longest_seconds
+from gpufleet.sandbox.standins import NO_CONTAINER_RAN
 
 USUAL_START_SECONDS = 300
 
@@ -21,24 +24,26 @@ USUAL_START_SECONDS = 300
 def verify(
     stack: StackOption = None,
     file: FileOption = None,
-    group: Annotated[str | None, typer.Option(help="The group to wake. By default, the cheapest.")] = None,
+    group: Annotated[
+        str | None, typer.Option(help="The group to wake. By default, the cheapest GPU group.")
+    ] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Wake a group with a CUDA pod, check its output, and see the node go again. This costs money."""
-    from gpufleet.live.status import duration
-    from gpufleet.live.verification import PASSED, Failed, Verification, longest_seconds
-    from gpufleet.sandbox.standins import NO_CONTAINER_RAN
+    """Wake a group with a test pod, check its output, and see the node go again. This costs money."""
 
     def say(line: str) -> None:
         print_lines([line], sys.stderr if as_json else sys.stdout)
 
-    site = site_of(stack_file(stack, file))
-    node = _chosen(offered_groups(site.fleet), group)
-    if site.fleet.stack.mode != "awake":
-        raise UserError(f"the stack is {site.fleet.stack.mode}, so no node can start. Run `gpufleet wake`.")
-    site.require_deployed()
-    from_zero = not site.look().live(node.group) and not node.config.min_size
+    connection = connect_to(stack_file(stack, file))
+    node = _chosen(sorted(offered_groups(connection.fleet), key=lambda node: not node.gpus), group)
+    trial = node.accelerator.trial_pod
+    if connection.fleet.stack.mode != "awake":
+        raise UserError(
+            f"the stack is {connection.fleet.stack.mode}, so no node can start. Run `gpufleet wake`."
+        )
+    connection.require_deployed()
+    from_zero = not connection.look().live(node.group) and not node.config.min_size
     usual, most = (
         node.hourly * s / 3600 for s in (USUAL_START_SECONDS + node.idle_seconds, longest_seconds(node))
     )
@@ -47,13 +52,18 @@ def verify(
         if most == math.inf
         else f"about ${usual:.2f}, and ${most:.2f} if every step times out"
     )
-    say(f"This runs a CUDA pod on {node.group} ({per_hour(node.hourly)}). A node for it costs {cost}.")
+    say(
+        f"This runs {trial.description} on {node.group} ({per_hour(node.hourly)}). "
+        f"A node for it costs {cost}."
+    )
     if not from_zero:
         say("The group is not at zero, so its waking and its return to zero are not tested.")
     confirm("Go on?", yes)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the pod is still deleted
-    run = Verification(site, node, lambda phase, seconds: say(f"  {duration(seconds):>6}  until {phase}"))
+    run = Verification(
+        connection, node, lambda phase, seconds: say(f"  {duration(seconds):>6}  until {phase}")
+    )
     try:
         run.run(from_zero)
         if run.output.strip() == NO_CONTAINER_RAN:
@@ -61,10 +71,10 @@ def verify(
                 True,
                 "The group scaled. This is the sandbox, so no kernel ran and no GPU was tested.",
             )
-        elif PASSED in run.output:
-            is_passed, outcome = True, f"Passed: a CUDA kernel ran on {node.group}."
+        elif trial.success in run.output:
+            is_passed, outcome = True, f"Passed: {trial.description} ran on {node.group}."
         else:
-            raise Failed(f'the pod did not print "{PASSED}". It printed:\n{run.output}')
+            raise Failed(f'the pod did not print "{trial.success}". It printed:\n{run.output}')
     except (Failed, OSError) as failure:
         is_passed, outcome = False, f"Failed: {failure}"
     say(outcome)
@@ -73,7 +83,7 @@ def verify(
             {
                 "group": node.group,
                 "passed": is_passed,
-                "kernelRan": PASSED in run.output,
+                "kernelRan": bool(node.gpus) and trial.success in run.output,
                 "phases": run.phases,
                 "outcome": outcome,
             }

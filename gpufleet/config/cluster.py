@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from gpufleet import pins
+from gpufleet.base import pins
 from gpufleet.config.fields import (
     Flag,
     InstanceTypeName,
@@ -54,14 +54,14 @@ def _supported(version: str) -> str:
 
 
 class SystemConfig(Model):
-    """The untainted nodes. What is left out follows from whether Kubeflow is on."""
+    """The system nodes, which run the add-ons and Kubeflow. The defaults depend on whether Kubeflow is on."""
 
     instance_type: InstanceTypeName | None = None
-    """By default m6i.large, or m6i.xlarge with Kubeflow."""
+    """The instance type of the system nodes. The default is m6i.large, or m6i.xlarge with Kubeflow."""
     min_size: Annotated[int, between(1, 100)] | None = None
-    """By default 1, or 2 with Kubeflow."""
+    """The smallest number of system nodes. The default is 1, or 2 with Kubeflow."""
     max_size: Annotated[int, between(1, 100)] | None = None
-    """By default two more."""
+    """The largest number of system nodes. The default is `minSize` plus 2."""
 
 
 CLUSTER_NAME = r"[A-Za-z0-9][\w-]{0,62}"
@@ -74,56 +74,53 @@ _KEYS_WITH = {
     "existing": ("existing", "version", "zone", "provided", "permissionsBoundary", "protect"),
     "kubeconfig": ("kubeconfig", "context", "provided", "protect"),
 }
-# Nothing reads these of a cluster that is not in AWS.
-_WITHOUT_AWS = {"name": "local", "version": pins.SUGGESTED_KUBERNETES, "zone": "us-east-1a"}
+# The name is the last part of the stack's id, which every kind of cluster has.
+_WITHOUT_AWS = {"name": "local", "version": None, "zone": None}
 
 
 class ClusterConfig(Model):
+    """The cluster: a new EKS cluster, an `existing` one, or any that a `kubeconfig` reaches."""
+
     name: ClusterName = Field(examples=["lab-dev"])
-    """The EKS cluster to make. Left out with `existing` or `kubeconfig`."""
-    version: Annotated[Text, AfterValidator(_supported)] = Field(examples=[pins.SUGGESTED_KUBERNETES])
-    """Of Kubernetes, in quotes: "1.34" to "1.37", and up to "1.36" with Kubeflow. Left out with
+    """The name of the EKS cluster to create. Leave it out with `existing` or `kubeconfig`."""
+    version: Annotated[Text, AfterValidator(_supported)] | None = Field(examples=[pins.SUGGESTED_KUBERNETES])
+    """The Kubernetes version, in quotes: "1.34" to "1.37", or at most "1.36" with Kubeflow. Leave it out
+    with `kubeconfig`."""
+    zone: Zone | None = Field(examples=["us-east-1a"])
+    """The home zone, which holds the system nodes, the NAT gateway and the volumes. Leave it out with
     `kubeconfig`."""
-    zone: Zone = Field(examples=["us-east-1a"])
-    """Home of the system nodes, the NAT gateway and the volumes. Left out with `kubeconfig`."""
     admins: Many[PrincipalArn] = ()
-    """IAM roles or users with full rights. Whoever runs `pulumi up` must be one."""
+    """The IAM roles or users that get full rights in the cluster. Whoever runs `pulumi up` must be listed."""
     viewers: Many[PrincipalArn] = ()
-    """Roles that may preview, and change nothing."""
+    """The IAM roles or users that may run `pulumi preview` and read the cluster, and can change nothing."""
     public_access_cidrs: Many[Cidr] = Field(default=("0.0.0.0/0",), max_length=40)
-    """Who reaches the API from outside. An empty list makes it private."""
+    """The address ranges that can reach the Kubernetes API from the internet. An empty list makes the API
+    private."""
     permissions_boundary: PolicyArn | None = None
-    """A policy's ARN, put on every role that gpufleet makes."""
+    """The ARN of an IAM policy that becomes the permissions boundary of every role that gpufleet creates."""
     system: SystemConfig = SystemConfig()
-    """The untainted nodes."""
+    """The system nodes, which run the add-ons and Kubeflow."""
     addons: Many[Annotated[str, one_of(("efs", "s3", "metrics-server", "node-monitoring"))]] = ()
-    """Any of `efs`, `s3`, `metrics-server` and `node-monitoring`."""
+    """The optional EKS add-ons to install: any of `efs`, `s3`, `metrics-server` and `node-monitoring`."""
     existing: Text | None = None
-    """The name of an EKS cluster to add groups to."""
+    """The name of an existing EKS cluster to add the groups to."""
     kubeconfig: Text | None = None
-    """The path of a file that reaches any cluster. AWS is then not used."""
+    """The path of a kubeconfig file for any Kubernetes cluster. gpufleet then does not use AWS."""
     context: Text | None = None
-    """In that file. By default, its current one."""
+    """The context to use in the `kubeconfig` file. The default is the file's current context."""
     provided: Many[
         Annotated[str, one_of(("autoscaler", "device-plugin", "cert-manager", "storage-class"))]
     ] = ()
-    """What a supplied cluster has already: any of `autoscaler`, `device-plugin`, `cert-manager` and
-    `storage-class`."""
+    """What an `existing` or `kubeconfig` cluster already has, so that gpufleet does not install it: any of
+    `autoscaler`, `device-plugin`, `cert-manager` and `storage-class`."""
     protect: Flag = False
     """Makes `pulumi destroy` and `gpufleet destroy` refuse before they delete anything, and turns on EKS's
     deletion protection for a cluster that gpufleet made."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _is_of_one_kind(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
+    def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
         known = {*cls.model_fields, *map(to_camel, cls.model_fields)}
-        given = {
-            to_camel(key) if "_" in key else key
-            for key, value in data.items()
-            if value is not None and key in known
-        }
+        given = {to_camel(key) if "_" in key else key for key in data if key in known}
         kind = next((kind for kind in _KEYS_WITH if kind in given), None)
         if kind is None:
             if misplaced := sorted(given & {"context", "provided"}):
@@ -143,23 +140,27 @@ class ClusterConfig(Model):
 
     @property
     def is_ours(self) -> bool:
+        """Whether the stack creates the cluster."""
         return not (self.existing or self.kubeconfig)
 
 
 class NetworkConfig(Model):
+    """The VPC: the range of a new one, or the ids of the user's own."""
+
     cidr: Cidr = "10.0.0.0/16"
-    """The range of a new VPC, a /16 to a /20. Zones a to g get an eighth of it each."""
+    """The address range of a new VPC, from a /16 to a /20. Each of the zones a to g gets an eighth of the
+    range."""
     vpc_id: (
         Annotated[Text, matching(r"vpc-[0-9a-f]{8,17}", "a VPC's id. Write it like vpc-0123456789abcdef0")]
         | None
     ) = None
-    """A VPC of your own, in place of `cidr`."""
+    """The id of your own VPC, to use in place of `cidr`."""
     subnet_ids: Many[
         Annotated[
             Text, matching(r"subnet-[0-9a-f]{8,17}", "a subnet's id. Write it like subnet-0123456789abcdef0")
         ]
     ] = ()
-    """One private subnet for each zone in use. A new cluster needs two zones."""
+    """The ids of private subnets in your VPC, one for each zone in use. A new cluster needs two zones."""
 
     @model_validator(mode="after")
     def _is_made_or_supplied(self) -> Self:

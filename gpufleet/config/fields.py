@@ -10,24 +10,34 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
-from gpufleet.problems import did_you_mean
-from gpufleet.yamlfile import scalar_text
+from gpufleet.base.errors import did_you_mean
+from gpufleet.base.yamlfile import scalar_text
 
 T = TypeVar("T")
+# Stands for an encrypted value offline. No rule but free text accepts it.
+SECURE = "<secure value>"
 
 
 class Model(BaseModel):
+    """The base of the stack file's models, which are frozen and refuse unknown keys."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", alias_generator=to_camel, validate_by_name=True, defer_build=True
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_means_absent(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            known = {*cls.model_fields, *map(to_camel, cls.model_fields)}
-            return {key: value for key, value in data.items() if value is not None or key not in known}
-        return {} if data is None else data
+    def _prepare(cls, data: Any) -> Any:
+        """A key with no value counts as absent."""
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        known = {*cls.model_fields, *map(to_camel, cls.model_fields)}
+        return cls._completed({k: value for k, value in data.items() if value is not None or k not in known})
+
+    @classmethod
+    def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """Lets a model fill in the required keys that its other keys make needless."""
+        return data
 
 
 def _text(value: object) -> str:
@@ -46,6 +56,8 @@ Text = Annotated[str, BeforeValidator(_text)]
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:
+    """A validator for text that matches a pattern. `expected` says in words what the text must be."""
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f"is not {expected}.")
@@ -55,6 +67,8 @@ def matching(pattern: str, expected: str) -> AfterValidator:
 
 
 def one_of(choices: Collection[str]) -> BeforeValidator:
+    """A validator for text that is one of some choices."""
+
     def check(value: object) -> str:
         text = _text(value)
         if text not in choices:
@@ -67,7 +81,7 @@ def one_of(choices: Collection[str]) -> BeforeValidator:
 
 
 def between(lowest: int, highest: int) -> BeforeValidator:
-    """A whole number, which may be quoted."""
+    """A validator for a whole number in a range. The number may be quoted."""
 
     def check(value: object) -> int:
         text = str(value).strip()
@@ -93,6 +107,7 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_withou
 
 
 def seconds(duration: str) -> int:
+    """The number of seconds in a duration such as 1h30m."""
     return sum(int(n) * {"h": 3600, "m": 60, "s": 1}[unit] for n, unit in re.findall(r"(\d+)(.)", duration))
 
 

@@ -65,10 +65,12 @@ Ami = Annotated[
 
 
 class DriverConfig(Model):
+    """The NVIDIA driver of a group's nodes."""
+
     install: (
         Annotated[Text, matching(r"\d{3}", 'a driver branch. Write its three digits, like "580"')] | None
     ) = None
-    """A branch such as "580", installed at boot."""
+    """The NVIDIA driver branch to install at boot, such as "580"."""
 
 
 def _capacity(value: object) -> str:
@@ -81,10 +83,12 @@ def _capacity(value: object) -> str:
 
 
 class SharingConfig(Model):
+    """How several pods share one GPU."""
+
     time_slices: Annotated[int, between(2, 100)] | None = None
-    """How many pods share each GPU, from 2 to 100."""
+    """The number of pods that take turns on each GPU, from 2 to 100."""
     mig: Annotated[Text, AfterValidator(str.lower)] | None = None
-    """A profile such as `1g.5gb`, in place of `timeSlices`."""
+    """The MIG profile into which each GPU is divided, such as `1g.5gb`. Give this or `timeSlices`."""
 
     @model_validator(mode="after")
     def _is_one_way(self) -> Self:
@@ -94,54 +98,64 @@ class SharingConfig(Model):
 
 
 class GroupConfig(Model):
+    """A group of nodes that scales with its pods. It is a CPU group if its instance types have no GPU."""
+
     instance_types: Many[InstanceTypeName] = Field(min_length=1, max_length=40, examples=["g6.xlarge"])
-    """In order of preference, all with the same GPU count and architecture."""
+    """The EC2 instance types, in order of preference. They must have the same architecture and number of
+    GPUs. Types with no GPU make a CPU group."""
     min_size: Size = 0
-    """A total for the group. The autoscaler owns the size above it."""
+    """The smallest number of nodes, over all the group's zones. The autoscaler adds nodes above this."""
     max_size: Size = 1
-    """A total for the group: 0, or at least the number of zones."""
+    """The largest number of nodes, over all the group's zones. It must be 0, or at least the number of
+    zones."""
     zones: Annotated[Many[Zone], Field(min_length=1)] | None = None
-    """By default `cluster.zone`. The sizes are divided among them, remainders to the first in sorted
-    order."""
+    """The availability zones of the nodes. The default is `cluster.zone`. The sizes are divided among the
+    zones, and any remainder goes to the first zones in alphabetical order."""
     taints: Many[Annotated[str, BeforeValidator(scheduling.taint)]] = ()
-    """Each `key=value:Effect` or `key:Effect`, beside `nvidia.com/gpu=true:NoSchedule`."""
+    """The nodes' taints, each as `key=value:Effect` or `key:Effect`. A GPU group also has
+    `nvidia.com/gpu=true:NoSchedule`."""
     labels: dict[LabelKey, LabelValue] = {}
-    """Beside `gpufleet/group`, `k8s.amazonaws.com/accelerator` and `nvidia.com/gpu.present`."""
+    """The nodes' labels. Every group also has `gpufleet/group`, and a GPU group has
+    `k8s.amazonaws.com/accelerator` and `nvidia.com/gpu.present`."""
     tags: dict[TagKey, TagValue] = {}
-    """AWS tags of the group, its instances and their disks."""
+    """The AWS tags of the Auto Scaling groups, their instances and their volumes."""
     node_iam_policies: Many[PolicyArn] = Field(default=(), max_length=MAX_NODE_POLICIES)
-    """Up to eight policies for the node's own role."""
+    """The ARNs of up to eight more IAM policies for the nodes' role."""
     security_group_ids: Many[SecurityGroupId] = ()
-    """More security groups for the nodes, beside the cluster's own. They must be in the stack's VPC."""
+    """The ids of more security groups for the nodes, beside the cluster's own. They must be in the stack's
+    VPC."""
     # The image's own disk is 20 GiB.
     disk_size: Annotated[int, between(20, 16384)] = 200
-    """Of the root volume, in GiB."""
+    """The size of the root volume, in GiB."""
     disk_type: Annotated[Literal["gp3", "gp2"], one_of(("gp3", "gp2"))] = "gp3"
-    """`gp3` or `gp2`."""
+    """The type of the root volume: `gp3` or `gp2`."""
     ami: Ami | None = None
-    """A release such as `v20260714`, `latest`, or the id of an image based on EKS's AL2023 one. By default,
-    gpufleet's pinned release."""
+    """The machine image: a release of EKS's AL2023 image such as `v20260714`, `latest`, or the id of an
+    AMI that is based on that image. The default is the release that gpufleet pins."""
     driver: DriverConfig = DriverConfig()
-    """By default the image's own is verified."""
+    """The NVIDIA driver of a GPU group. By default, a node uses the image's driver and verifies it at
+    boot."""
     hooks: tuple[HookConfig, ...] = ()
-    """Steps at boot."""
+    """Your own steps that each node runs at boot."""
     idle_timeout: Duration = "10m"
-    """How long an unused node lives."""
+    """How long a node stays after its last work has ended, such as `90s`, `10m` or `1h30m`."""
     capacity: Annotated[str, BeforeValidator(_capacity)] = "on-demand"
-    """`on-demand`, `spot`, or `{reservation: cr-…}`."""
+    """How the instances are bought: `on-demand`, `spot`, or `{reservation: cr-…}`."""
     sharing: SharingConfig | None = None
-    """Several pods to a GPU."""
+    """Lets several pods share each GPU."""
     efa: Flag = False
-    """Gives the nodes EFA interfaces."""
+    """Gives the nodes of a GPU group Elastic Fabric Adapter interfaces, for fast traffic between nodes."""
     local_disks: Flag = False
-    """Puts images and scratch space on the instance's NVMe disks."""
+    """Puts container images and pods' scratch space on the instance's NVMe disks."""
     prepull: Many[ImageName] = Field(default=(), max_length=20)
-    """Up to 20 images to pull at boot."""
+    """Up to 20 container images that each node starts to pull at boot."""
 
     @property
     def is_spot(self) -> bool:
+        """Whether the group buys spot instances."""
         return self.capacity == "spot"
 
     @property
     def reservation(self) -> str | None:
+        """The id of the group's capacity reservation, if it has one."""
         return self.capacity if self.capacity.startswith("cr-") else None

@@ -19,9 +19,9 @@ class ContainerConfig(Model):
     """A privileged container on the host's network, with the host's files under /rootfs."""
 
     image: ImageName = Field(examples=["registry.example.org/name:1"])
-    """It may stand alone, in place of this map."""
+    """The container's image. You can also write the image alone, as `container: IMAGE`."""
     command: tuple[Text, ...] = ()
-    """Arguments for the image's entry point."""
+    """The arguments for the image's entry point."""
 
     @model_validator(mode="before")
     @classmethod
@@ -30,22 +30,26 @@ class ContainerConfig(Model):
 
 
 class HookConfig(Model):
+    """A step of the user's that each node of a group runs at boot."""
+
     name: Name = Field(examples=["warm-cache"])
-    """Unique in its group."""
+    """The hook's name, which must be unique in its group."""
     run: Content | None = None
-    """A script, run as root. Give one of this, `file`, `unit` and `container`."""
+    """The text of a script to run as root. Give exactly one of `run`, `file`, `unit` and `container`."""
     file: Content | None = None
-    """The path of a script."""
+    """The path of a script to run as root, from the project's folder."""
     unit: Content | None = None
-    """A systemd service's text."""
+    """The text of a systemd service to start."""
     container: ContainerConfig | None = None
-    """A privileged container."""
+    """A privileged container to run, on the host's network and with the host's files under /rootfs."""
     when: Annotated[Phase, one_of(PHASES)] = "gpu-ready"
-    """`before-gpu`, `gpu-ready` or `joined`."""
+    """When the hook runs: `before-gpu` (before the driver is checked), `gpu-ready` (after that, and before
+    kubelet starts) or `joined` (after the node has joined)."""
     timeout: Duration = "5m"
-    """After this it has failed."""
+    """How long the hook may run before it counts as failed."""
     on_failure: Annotated[Literal["block", "continue"], one_of(("block", "continue"))] | None = None
-    """`block` or `continue`. By default it blocks, which a `joined` hook cannot."""
+    """What a failure does: `block` keeps the node out of the cluster, and `continue` does not. The default
+    is `block`, except for a `joined` hook, which cannot block."""
 
     @model_validator(mode="after")
     def _is_runnable(self) -> Self:
@@ -63,4 +67,5 @@ class HookConfig(Model):
 
     @property
     def blocks(self) -> bool:
+        """Whether the node stays out of the cluster if the hook fails."""
         return self.when != "joined" and self.on_failure != "continue"

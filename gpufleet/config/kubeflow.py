@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gpufleet import pins
+from gpufleet.base import pins
 from gpufleet.config.cluster import PrincipalArn
 from gpufleet.config.fields import Duration, Many, Model, PolicyArn, Size, Text, matching, one_of
 from gpufleet.config.identity import MAX_POLICIES
 
-APPS = ("notebooks", "pipelines", "trainer", "katib", "spark")
+APP_NAMES = ("notebooks", "pipelines", "trainer", "katib", "spark")
 _UNBUILT = {"serving": "Serving", "kserve": "Serving", "hub": "Hub", "model-registry": "Hub"}
 _PLATFORM_NAMESPACES = r"default|auth|cert-manager|istio-system|oauth2-proxy|kubeflow|kubeflow-system|kube-.*"
 
@@ -27,7 +27,7 @@ def _is_free(namespace: str) -> str:
     return namespace
 
 
-App = Annotated[str, one_of(APPS), BeforeValidator(_is_built)]
+App = Annotated[str, one_of(APP_NAMES), BeforeValidator(_is_built)]
 Email = Annotated[
     Text,
     AfterValidator(str.lower),
@@ -53,14 +53,17 @@ Registry = Annotated[
 
 
 class UserConfig(Model):
+    """A person who can log in to Kubeflow."""
+
     email: Email = Field(examples=["researcher@example.com"])
-    """It may stand alone, in place of this map."""
+    """The email address with which the user logs in. You can also write the address alone as the list
+    item."""
     namespace: Namespace | None = None
-    """By default, one made from the address."""
+    """The user's namespace. The default is made from the email address."""
     gpus: Size | None = None
-    """A quota."""
+    """The most GPUs that the user's pods may request at once. By default there is no limit."""
     iam_policies: Many[PolicyArn] = Field(default=(), max_length=MAX_POLICIES)
-    """For the user's pods."""
+    """The ARNs of up to ten IAM policies for the user's pods."""
 
     @model_validator(mode="before")
     @classmethod
@@ -75,18 +78,21 @@ class UserConfig(Model):
 
 
 class KubeflowConfig(Model):
+    """Kubeflow's version, apps and users."""
+
     version: Annotated[str, one_of((pins.KUBEFLOW_VERSION,))] = Field(examples=[pins.KUBEFLOW_VERSION])
-    """In quotes: "26.03.1"."""
+    """The Kubeflow version, in quotes. Only "26.03.1" is supported."""
     users: Many[UserConfig] = ()
-    """Who can log in."""
+    """The people who can log in to Kubeflow."""
     access: Many[PrincipalArn] = ()
-    """IAM roles that may reach the dashboard, and do nothing else."""
+    """The IAM roles that may open the dashboard with `gpufleet connect`, and do nothing else in the
+    cluster."""
     apps: Many[App] = ("notebooks", "pipelines")
-    """Replaces the default. Also `trainer`, `katib` and `spark`. Serving and Hub cannot be built and tested
-    yet."""
+    """The apps to install: any of `notebooks`, `pipelines`, `trainer`, `katib` and `spark`. Your list
+    replaces the default list. KServe and the model registry are not offered yet."""
     idle_notebook_timeout: Duration = "2h"
-    """When an idle notebook is stopped, in whole minutes."""
+    """How long a notebook may be idle before it is stopped. This is rounded up to whole minutes."""
     registry_mirror: Registry | None = None
-    """A registry that holds a copy of every image."""
+    """A container registry that holds a copy of every image of Kubeflow, to pull from instead."""
     source: Text | None = None
-    """A mirror's URL or a folder, in place of GitHub."""
+    """Where to get Kubeflow's manifests in place of GitHub: a mirror's URL, or a folder."""

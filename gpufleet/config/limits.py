@@ -19,19 +19,23 @@ def _dollars(value: object) -> float:
 
 
 class BudgetConfig(Model):
+    """A limit on what the stack may cost."""
+
     max_hourly: Annotated[float, BeforeValidator(_dollars)] = Field(examples=[75])
-    """In US dollars. A higher ceiling is an error, and so is a type with no known price."""
+    """The most that the stack may cost for an hour with every group full, in US dollars. A higher cost is
+    an error, and so is an instance type with no known price."""
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """Holds to the end of its last day, in UTC."""
+    """Permission to terminate a group's running nodes. It holds to the end of its last day, in UTC."""
 
     subject: str
     until: date
 
     @classmethod
     def parse(cls, text: str) -> "Allowance":
+        """Reads text such as `group/train until 2026-12-27`. Raises `ValueError` with the fix."""
         match = re.fullmatch(r"\s*(group/[a-z0-9-]{1,40})\s+until\s+(\d{4}-\d\d-\d\d)\s*", text.lower())
         try:
             return cls(match[1] if match else "", date.fromisoformat(match[2] if match else ""))
@@ -46,9 +50,10 @@ AllowEntry = Annotated[Text, AfterValidator(lambda text: str(Allowance.parse(tex
 
 
 def today() -> date:
+    """Today's date in UTC."""
     return datetime.now(UTC).date()
 
 
 def suggested_allowance(subject: str) -> Allowance:
-    """Long enough for a review."""
+    """An allowance that lasts long enough for a review."""
     return Allowance(subject, today() + timedelta(2))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from gpufleet import pins
+from gpufleet.base import pins
 from gpufleet.config.cluster import ClusterConfig, NetworkConfig
 from gpufleet.config.fields import (
     REGION,
@@ -23,77 +23,84 @@ from gpufleet.config.group import GroupConfig
 from gpufleet.config.identity import PodIdentityConfig
 from gpufleet.config.kubeflow import KubeflowConfig
 from gpufleet.config.limits import Allowance, AllowEntry, BudgetConfig, today
-from gpufleet.config.mode import MODES, Mode
+
+Mode = Literal["awake", "asleep", "hibernated"]
+MODES: tuple[Mode, ...] = ("awake", "asleep", "hibernated")
 
 
 class InstanceSpecConfig(Model):
     """Describes a type that the catalogue lacks, or corrects the given fields of one that it has."""
 
     vcpus: Annotated[int, between(1, 4096)] | None = None
-    """Required for a new type."""
+    """The number of vCPUs. A type that the catalogue lacks needs this."""
     memory_mib: Annotated[int, between(1024, 2**26)] | None = Field(default=None, alias="memoryMiB")
-    """Required for a new type."""
+    """The memory, in MiB. A type that the catalogue lacks needs this."""
     max_pods: Annotated[int, between(8, 2000)] | None = None
-    """Required for a new type."""
+    """The most pods that a node can run. A type that the catalogue lacks needs this."""
     architecture: Annotated[Literal["x86_64", "arm64"], one_of(("x86_64", "arm64"))] | None = None
-    """`x86_64` or `arm64`."""
+    """The processor's architecture: `x86_64` or `arm64`."""
     gpus: Annotated[int, between(0, 128)] | None = None
-    """How many NVIDIA GPUs it has."""
+    """The number of NVIDIA GPUs."""
     gpu_name: (
         Annotated[
             Text, matching(r"[A-Za-z0-9]([\w -]{0,38}[A-Za-z0-9])?", "a GPU's name. Write it like L4 or H200")
         ]
         | None
     ) = None
-    """As EC2 names it, such as L4. Required with `gpus`."""
+    """The GPU model as EC2 names it, such as L4. A type with `gpus` needs this."""
     gpu_memory_mib: Annotated[int, between(1, 2**24)] | None = Field(default=None, alias="gpuMemoryMiB")
-    """Of one GPU. Required with `gpus`."""
+    """The memory of one GPU, in MiB. A type with `gpus` needs this."""
     local_disk_gb: Annotated[int, between(0, 10**6)] | None = Field(default=None, alias="localDiskGB")
-    """Of all its NVMe disks together."""
+    """The total size of the local NVMe disks, in GB."""
     efa_interfaces: Annotated[int, between(0, 128)] | None = None
-    """How many it takes."""
+    """The number of EFA interfaces that the type supports."""
     hourly: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """Its on-demand price in US dollars."""
+    """The on-demand price for an hour, in US dollars."""
 
 
 class StackConfig(Model):
-    region: Annotated[Text, matching(REGION, "an AWS region. Write it like us-east-1")] = Field(
+    """All the settings of one stack."""
+
+    region: Annotated[Text, matching(REGION, "an AWS region. Write it like us-east-1")] | None = Field(
         examples=["us-east-1"]
     )
     """The AWS region. A cluster given by `kubeconfig` needs none."""
     cluster: ClusterConfig = Field(
         examples=[{"name": "lab-dev", "version": pins.SUGGESTED_KUBERNETES, "zone": "us-east-1a"}]
     )
-    """The cluster to make, or to use."""
+    """The cluster to create, or to use."""
     network: NetworkConfig = NetworkConfig()
-    """The VPC to make, or to use."""
+    """The VPC to create, or to use."""
     groups: dict[Name, GroupConfig] = {}
-    """The GPU groups, by name."""
+    """The groups of GPU or CPU nodes, by name."""
     kubeflow: KubeflowConfig | None = None
-    """Without this key, Kubeflow is not installed."""
+    """Kubeflow's settings. Without this key, Kubeflow is not installed."""
     node_agents: Many[Text] = ()
-    """Files with your own DaemonSets, which then reach every node."""
+    """The paths of files with your own DaemonSets. gpufleet installs them so that they tolerate every
+    taint."""
     pod_identities: tuple[PodIdentityConfig, ...] = ()
-    """IAM roles for workloads."""
+    """IAM roles for the pods of your workloads."""
     metrics: Flag = False
-    """Runs dcgm-exporter on the GPU nodes."""
+    """Runs NVIDIA's dcgm-exporter on the GPU nodes, so that `gpufleet status` shows how busy each GPU is."""
     instance_specs: dict[InstanceTypeName, InstanceSpecConfig] = {}
-    """By type: describes one that the catalogue lacks, or corrects some fields of one that it has."""
+    """Descriptions of instance types, by name. Use this for a type that the catalogue lacks, or to correct
+    some fields of one that it has."""
     mode: Annotated[Mode, one_of(MODES)] = "awake"
-    """`awake`, `asleep` or `hibernated`."""
+    """Whether the stack is `awake`, `asleep` or `hibernated`. `gpufleet sleep`, `hibernate` and `wake` set
+    this."""
     budget: BudgetConfig | None = None
-    """A limit on the cost ceiling."""
+    """A limit on what the stack may cost."""
     allow: Many[AllowEntry] = ()
-    """Groups whose nodes an edit may end, each as `group/train until 2026-12-27`."""
+    """The groups whose running nodes an edit may terminate, each written like `group/train until
+    2026-12-27`."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _needs_no_region_without_aws(cls, data: Any) -> Any:
-        cluster = data.get("cluster") if isinstance(data, dict) else None
-        is_local = (
+    def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
+        cluster = data.get("cluster")
+        path = (
             cluster.get("kubeconfig") if isinstance(cluster, dict) else getattr(cluster, "kubeconfig", None)
         )
-        return data | {"region": "us-east-1"} if is_local else data
+        return data | {"region": None} if path else data
 
     @property
     def identity(self) -> dict[str, str]:
@@ -106,9 +113,9 @@ class StackConfig(Model):
             }
         return {
             "gpufleet:cluster": "existing" if cluster.existing else "made by gpufleet",
-            "aws:region": self.region,
+            "aws:region": str(self.region),
             "gpufleet:cluster.name": cluster.name,
-            "gpufleet:cluster.zone": cluster.zone,
+            "gpufleet:cluster.zone": str(cluster.zone),
             "gpufleet:network": network.vpc_id or network.cidr,
             "gpufleet:network.subnetIds": " ".join(sorted(network.subnet_ids)),
         }

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-import botocore.session
+import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 
@@ -16,16 +16,16 @@ def main() -> None:
     for option in ("--profile", "--role-arn", "--region"):
         parser.add_argument(option)
     given, _ = parser.parse_known_args()
-    session = botocore.session.Session(profile=given.profile)
-    sts = session.create_client("sts", given.region, endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    session = boto3.Session(profile_name=given.profile)
+    sts = session.client("sts", given.region, endpoint_url=os.environ["AWS_ENDPOINT_URL"])
     caller = sts.get_caller_identity()
     if given.service == "sts":
-        print(json.dumps({key: caller[key] for key in ("UserId", "Account", "Arn")}))
+        print(json.dumps({key: value for key, value in caller.items() if key != "ResponseMetadata"}))
     elif given.role_arn:
         assumed = sts.assume_role(RoleArn=given.role_arn, RoleSessionName="EKSGetTokenAuth")
         print(assumed["Credentials"]["AccessKeyId"])
-    else:
-        print(session.get_credentials().access_key)
+    elif credentials := session.get_credentials():
+        print(credentials.access_key)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 
-from gpufleet.problems import UserError
+from gpufleet.base.errors import UserError
 from gpufleet.sandbox.lifecycle import Sandbox
 from gpufleet.sandbox.probe import Object, Probe
 from gpufleet.sandbox.processes import wait_for

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import requests
+from gpufleet.base.manifests import name_of
+
+if TYPE_CHECKING:
+    from gpufleet.clients.kubernetes import ClusterApi
 
 Object = dict[str, Any]
 
@@ -18,10 +21,6 @@ _GROUPS = {
     "coordination.k8s.io/v1": ("leases",),
     "storage.k8s.io/v1": ("storageclasses",),
 }
-
-
-class Refused(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -44,16 +43,24 @@ class Kube:
         return self.folder / "apiserver.crt"
 
     @cached_property
-    def _session(self) -> requests.Session:
-        session = requests.Session()
-        session.trust_env = False
-        session.verify = str(self.certificate)
-        session.headers["Authorization"] = "Bearer " + (self.folder / "tokens.csv").read_text().split(",")[0]
-        return session
+    def _api(self) -> "ClusterApi":
+        # These are slow to import, and most commands of the sandbox make no call.
+        from kubernetes.client import Configuration
+
+        from gpufleet.clients.kubernetes import ClusterApi
+
+        settings = Configuration(self.endpoint)
+        settings.ssl_ca_cert, settings.proxy = str(self.certificate), None
+        token = (self.folder / "tokens.csv").read_text().split(",")[0]
+        return ClusterApi(settings, lambda: token)
+
+    @cached_property
+    def _plurals(self) -> dict[tuple[str, str], str]:
+        return {}
 
     def is_ready(self) -> bool:
         try:
-            return self._session.get(f"{self.endpoint}/readyz", timeout=5).ok
+            return self._api.text("/readyz") == "ok"
         except OSError:
             return False
 
@@ -63,47 +70,62 @@ class Kube:
     def get(self, kind: str, namespace: str, name: str) -> Object | None:
         return self.call("GET", kind, namespace, name)
 
-    def apply(self, manifest: Mapping[str, Any]) -> Object:
-        kind = manifest["kind"].lower().removesuffix("y") + ("ies" if manifest["kind"][-1] == "y" else "s")
-        applied = self.call(
-            "PATCH",
-            kind,
-            *place(manifest),
-            api=manifest["apiVersion"],
-            json=manifest,
-            params={"fieldManager": "sandbox", "force": "true"},
-            headers={"Content-Type": "application/apply-patch+yaml"},
+    def apply(self, manifest: Mapping[str, Any], manager: str = "sandbox") -> Object:
+        """Creates or updates an object with a server-side apply."""
+        api = manifest["apiVersion"]
+        path = _path(api, self._plural(api, manifest["kind"]), *place(manifest))
+        applied = self._api.send(
+            "PATCH", f"{path}?fieldManager={manager}&force=true", manifest, "application/apply-patch+yaml"
         )
         if applied is None:
-            raise Refused(f"there is no place for the {manifest['kind']} {'/'.join(place(manifest))}")
+            raise OSError(f"there is no place for the {manifest['kind']} {name_of(manifest)}")
         return applied
+
+    def _plural(self, api: str, kind: str) -> str:
+        if (api, kind) not in self._plurals:
+            served = (self._api.get(_path(api, "", "")) or {}).get("resources", ())
+            self._plurals.update(
+                {(api, each["kind"]): each["name"] for each in served if "/" not in each["name"]}
+            )
+        if (api, kind) not in self._plurals:
+            raise OSError(f"the cluster does not serve the kind {kind} of {api}")
+        return self._plurals[api, kind]
 
     def patch(self, kind: str, target: Mapping[str, Any], change: Mapping[str, Any]) -> None:
         """A JSON merge patch. One that holds a `status` goes to that subresource."""
         part = "status" if "status" in change else ""
-        headers = {"Content-Type": "application/merge-patch+json"}
-        self.call("PATCH", kind, *place(target), part, json=change, headers=headers)
+        self._api.patch(_path(_api_of(kind), kind, *place(target), part), change)
 
     def delete(self, kind: str, target: Mapping[str, Any]) -> None:
-        self.call("DELETE", kind, *place(target), json={"gracePeriodSeconds": 0})
+        self.call("DELETE", kind, *place(target), body={"gracePeriodSeconds": 0})
 
     def token_of(self, namespace: str, account: str) -> str:
         week = {"spec": {"expirationSeconds": 7 * 24 * 3600}}
-        granted = self.call("POST", "serviceaccounts", namespace, account, "token", json=week) or {}
+        granted = self.call("POST", "serviceaccounts", namespace, account, "token", body=week) or {}
         return str(granted["status"]["token"])
 
     def call(
-        self, method: str, kind: str, namespace: str, *rest: str, api: str = "", **options: Any
+        self,
+        method: str,
+        kind: str,
+        namespace: str,
+        *rest: str,
+        api: str = "",
+        body: object = None,
+        query: str = "",
     ) -> Object | None:
-        api = api or next((group for group, kinds in _GROUPS.items() if kind in kinds), "v1")
-        parts = ["apis" if "/" in api else "api", api, namespace and f"namespaces/{namespace}", kind, *rest]
-        url = "/".join([self.endpoint, *filter(None, parts)])
-        response = self._session.request(method, url, timeout=30, **options)
-        if response.status_code == 404:
-            return None
-        if not response.ok:
-            raise Refused(response.text)
-        return dict(response.json())
+        """Sends any request. Returns None if there is no such object."""
+        path = _path(api or _api_of(kind), kind, namespace, *rest)
+        return self._api.send(method, f"{path}?{query}" if query else path, body)
+
+
+def _api_of(plural: str) -> str:
+    return next((group for group, plurals in _GROUPS.items() if plural in plurals), "v1")
+
+
+def _path(api: str, plural: str, namespace: str, *rest: str) -> str:
+    parts = ["apis" if "/" in api else "api", api, namespace and f"namespaces/{namespace}", plural, *rest]
+    return "/" + "/".join(filter(None, parts))
 
 
 def place(target: Mapping[str, Any]) -> tuple[str, str]:
@@ -116,14 +138,6 @@ def labels(target: Mapping[str, Any]) -> dict[str, str]:
 
 def annotations(target: Mapping[str, Any]) -> dict[str, str]:
     return dict(target["metadata"].get("annotations") or {})
-
-
-def condition(target: Mapping[str, Any], kind: str) -> Object:
-    return next((c for c in target.get("status", {}).get("conditions") or () if c["type"] == kind), {})
-
-
-def holds(target: Mapping[str, Any], kind: str) -> bool:
-    return condition(target, kind).get("status") == "True"
 
 
 def kubeconfig(name: str, cluster: Mapping[str, str], user: Mapping[str, Any]) -> Object:

@@ -13,12 +13,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gpufleet import pins, tools
-from gpufleet.problems import UserError
+from gpufleet.base import pins
+from gpufleet.base.errors import UserError
+from gpufleet.base.yamlfile import dump_documents
+from gpufleet.clients import conda
 from gpufleet.sandbox import programs
 from gpufleet.sandbox.environment import ACCOUNT, aws_client, aws_variables, isolated
 from gpufleet.sandbox.processes import Server, stop_all
-from gpufleet.yamlfile import dump_documents
 
 STACK = "sandbox"
 CALLER = f"arn:aws:iam::{ACCOUNT}:role/sandbox"
@@ -47,7 +48,7 @@ class Sandbox:
         """`stack` is the content of the stack file."""
         self._refuse_to_start()
         supplied = programs.variables()
-        pinned = tools.install(pins.SANDBOX_TOOLS) / "bin"
+        pinned = conda.install(pins.SANDBOX_TOOLS) / "bin"
         self.down()
         try:
             (self.folder / "state").mkdir(parents=True)
@@ -111,7 +112,7 @@ class Sandbox:
 
     def _start_emulator(self, region: str, supplied: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables of a caller who has assumed the sandbox's role."""
-        settings = {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "GPUFLEET_CACHE": str(tools.cache_dir())}
+        settings = {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "GPUFLEET_CACHE": str(conda.cache_dir())}
         settings |= supplied
         self._emulator.start([sys.executable, "-m", "gpufleet.sandbox.aws", self.folder], isolated(settings))
         self._emulator.wait_until((self.folder / "endpoint").exists)
@@ -133,7 +134,7 @@ class Sandbox:
 
     def _start_local_cluster(self) -> Path:
         """One that is not in AWS. Returns its kubeconfig."""
-        from gpufleet.sandbox.aws import control_plane  # it needs the sandbox's packages
+        from gpufleet.sandbox.aws import control_plane
 
         environment = self.environment()
         kube = control_plane.start(
@@ -147,7 +148,7 @@ class Sandbox:
         home.mkdir()
         if official_plugins:
             # Downloaded by the engine on first use, and kept for the next sandbox.
-            kept = tools.cache_dir() / "pulumi-plugins"
+            kept = conda.cache_dir() / "pulumi-plugins"
             kept.mkdir(exist_ok=True)
             (home / "plugins").symlink_to(kept)
         for name in () if official_plugins else ADAPTERS:

@@ -8,13 +8,13 @@ import os
 import signal
 import socket
 import subprocess
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpufleet.problems import UserError
+from gpufleet.base.errors import UserError
+from gpufleet.base.waiting import wait_until
 
 LOOPBACK = "127.0.0.1"
 
@@ -82,11 +82,8 @@ def stop_all(folder: Path) -> None:
 
 
 def wait_for(what: str, is_done: Callable[[], object], seconds: float = 120) -> None:
-    deadline = time.monotonic() + seconds
-    while not is_done():
-        if time.monotonic() > deadline:
-            raise UserError(f"waited {seconds:.0f} s in vain for {what}.")
-        time.sleep(0.25)
+    if not wait_until(is_done, seconds, every=0.25):
+        raise UserError(f"waited {seconds:.0f} s in vain for {what}.")
 
 
 def free_ports(count: int) -> list[int]:

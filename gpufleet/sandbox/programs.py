@@ -4,8 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from gpufleet import pins, tools
-from gpufleet.problems import UserError
+from gpufleet.base import pins
+from gpufleet.base.errors import UserError
+from gpufleet.clients import conda
 
 BIN_VARIABLE = "GPUFLEET_SANDBOX_BIN"
 AUTOSCALER_VARIABLE = "GPUFLEET_SANDBOX_AUTOSCALER"
@@ -28,7 +29,7 @@ def supplied_names() -> list[str]:
 
 def program(name: str) -> Path:
     """The supplied program of this name, or else the pinned one."""
-    return supplied(name) or tools.install(pins.SANDBOX_TOOLS) / "bin" / name
+    return supplied(name) or conda.install(pins.SANDBOX_TOOLS) / "bin" / name
 
 
 def variables() -> dict[str, str]:

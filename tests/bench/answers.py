@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpufleet.yamlfile import dump_documents
-from tests.answers.workloads import EVERY_KIND, GPU, spec
+from gpufleet.base.yamlfile import dump_documents
+from tests.offline.workloads import EVERY_KIND, GPU, spec
 from tests.support import GPUFLEET, ROOT, config
 
 BARE = [sys.executable, "-c", "from pydantic import BaseModel; import yaml, typer, rich.table"]

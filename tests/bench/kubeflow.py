@@ -13,11 +13,12 @@ from pathlib import Path
 
 import yaml
 
-from gpufleet import tools
-from gpufleet.kubeflow import build, source
-from gpufleet.kubeflow.releases import archives_for, component_paths, kubeflow_releases
+from gpufleet.addons.kubeflow import build, source
+from gpufleet.addons.kubeflow.releases import archives_for, component_paths, kubeflow_releases
+from gpufleet.base.manifests import holds
+from gpufleet.clients import conda
 from gpufleet.sandbox import programs
-from gpufleet.sandbox.kube import Kube, holds, place
+from gpufleet.sandbox.kube import Kube, place
 from tests.sandbox.project import Project
 from tests.support import shipped_fleet
 
@@ -32,7 +33,7 @@ def cluster_without_kubeflow():
     """Yields the project, and the `kubeflow` key that was taken out. Its cache holds tools but no build."""
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder)).running("-s", "p3") as project:
         (project.folder / "cache").mkdir()
-        (project.folder / "cache/tools").symlink_to(tools.cache_dir() / "tools")
+        (project.folder / "cache/tools").symlink_to(conda.cache_dir() / "tools")
         with project.editing() as config:
             kubeflow = config.pop("gpufleet:kubeflow")
             config["gpufleet:cluster"]["system"] = {"instanceType": "m6i.xlarge", "minSize": 2}

@@ -18,6 +18,7 @@ from pulumi.runtime import config, mocks
 from tests.support import NETWORK, ROOT
 
 ZONES = "abcd"
+FLEET_URN = "urn:pulumi:sandbox::gpufleet::gpufleet:index:GpuFleet::fleet"
 COMPUTED = {
     "aws:eks/cluster:Cluster": {
         "endpoint": "https://cluster.example",
@@ -166,6 +167,10 @@ class Deployment(mocks.MockMonitor):
         self.registered[response.urn] = Resource(response.urn, request)
         return response
 
+    def state(self):
+        """By URN, each resource's inputs, which stand for its outputs in a later run."""
+        return {urn: each.inputs for urn, each in self.registered.items()}
+
     def all(self, kind):
         found = (r for r in self.registered.values() if r.request.type.endswith(f":{kind}"))
         return [r for r in found if r.request.custom]
@@ -183,15 +188,18 @@ class Deployment(mocks.MockMonitor):
         return earlier.urn in seen
 
 
-def deploy(values, secret_keys=(), **account):
-    """Runs __main__.py on a stack file's `config`, in a folder of its own."""
+def deploy(values, secret_keys=(), main=None, **account):
+    """Runs __main__.py, or else the function `main`, on a stack file's `config`, in a folder of its own."""
     deployment = Deployment(Account(**account))
     deployment.mocks.region = values.get("aws:region", "")
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
 
     @pulumi.runtime.test
     def program():
+        if main:
+            return main()
         runpy.run_path(str(ROOT / "__main__.py"))
+        return None
 
     def run():
         asyncio.set_event_loop(asyncio.new_event_loop())
@@ -203,8 +211,9 @@ def deploy(values, secret_keys=(), **account):
         os.symlink(ROOT / "stacks", "stacks")  # noqa: PTH211
         with (
             mock.patch("pulumi.log.warn", deployment.warnings.append),
-            mock.patch("gpufleet.components.autoscaler.sleep", deployment.pause),
-            mock.patch("gpufleet.preflight.run._reach", return_value=None),  # there is no cluster to call
+            mock.patch("gpufleet.components.addons.sleep", deployment.pause),
+            # There is no cluster to call.
+            mock.patch("gpufleet.deploy.cluster_writes.writer._can_write", return_value=False),
         ):
             contextvars.copy_context().run(run)
     return deployment

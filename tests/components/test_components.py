@@ -7,8 +7,8 @@ import pulumi
 import pytest
 from pulumi.runtime import rpc
 
-from gpufleet.config.settings import read_stack_file
-from gpufleet.preflight.guard import ONLY_MODE
+from gpufleet.deploy.bindings import ONLY_MODE
+from gpufleet.stackfile.settings import read_stack_file
 from tests.components.program import deploy
 from tests.support import ADMIN, KUBEFLOW, ROOT, config
 

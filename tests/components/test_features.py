@@ -8,15 +8,15 @@ import re
 import pytest
 import yaml
 
-from gpufleet.config.settings import read_stack_file
-from gpufleet.kubeflow.releases import kubeflow_releases
-from gpufleet.manifests import autoscaler
-from gpufleet.manifests.node_services import node_services
-from gpufleet.model.cost import Cost
-from gpufleet.model.quota import quotas_needed
+from gpufleet.addons.autoscaler import Autoscaler
+from gpufleet.addons.efa import EfaPlugin
+from gpufleet.addons.kubeflow.releases import kubeflow_releases
+from gpufleet.fleet.cost import Cost
+from gpufleet.fleet.quota import quotas_needed
 from gpufleet.sandbox.standins.devices import gpus_of
 from gpufleet.sandbox.standins.registration import node_config
 from gpufleet.sandbox.standins.scale_up import tagged
+from gpufleet.stackfile.settings import read_stack_file
 from tests.components.program import deploy
 from tests.kubeflow_clients import form_in
 from tests.support import KUBEFLOW, ROOT, config, fleet_of, gpufleet, objects_of
@@ -66,7 +66,7 @@ def test_spot_is_bought_by_price_and_capacity_and_counts_against_its_own_quota()
 
 
 def test_spot_is_tried_before_its_twin_though_it_lists_a_dearer_type():
-    (expander,) = (o for o in autoscaler(fleet_of(example("spot"))) if o["kind"] == "ConfigMap")
+    (expander,) = (o for o in Autoscaler().objects(fleet_of(example("spot"))) if o["kind"] == "ConfigMap")
     tiers = yaml.safe_load(expander["data"]["priorities"])
 
     def priority(group):
@@ -152,7 +152,7 @@ def test_each_network_card_gets_an_interface_with_both_security_groups(kind, fir
 )
 def test_the_efa_plugin_comes_from_the_regions_own_registry(region, registry):
     values = config({"instanceTypes": "g6.8xlarge", "efa": True}, {"zone": f"{region}a"})
-    (plugin,) = node_services(fleet_of(values | {"aws:region": region}))
+    (plugin,) = EfaPlugin().objects(fleet_of(values | {"aws:region": region}))
     assert plugin["spec"]["template"]["spec"]["containers"][0]["image"].startswith(f"{registry}/eks/aws-efa-")
 
 

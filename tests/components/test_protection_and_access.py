@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from gpufleet.components.supplied_cluster import portable_kubeconfig_path
 
-from gpufleet.model.fingerprint import fingerprint
+from gpufleet.fleet.fingerprint import fingerprint
 from tests.components.program import deploy
 from tests.support import KUBEFLOW, config, fleet_of, on_existing, on_laptop
 
@@ -66,7 +66,9 @@ def test_a_new_viewer_gets_the_policy_without_secrets_and_a_deployed_one_gets_a_
 
 def test_the_provider_gets_a_kubeconfig_path_that_holds_on_another_machine(tmp_path, monkeypatch):
     def given(path):
-        return portable_kubeconfig_path(fleet_of(on_laptop({"kubeconfig": path}), tmp_path / "infra"))
+        return portable_kubeconfig_path(
+            path, fleet_of(on_laptop({"kubeconfig": path}), tmp_path / "infra").cluster.kubeconfig_path
+        )
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(Path(f"~{getpass.getuser()}").expanduser()))

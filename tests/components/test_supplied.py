@@ -6,8 +6,8 @@ import json
 import pulumi
 import pytest
 
-from gpufleet.model.cost import Cost
-from gpufleet.model.fingerprint import fingerprint
+from gpufleet.fleet.cost import Cost
+from gpufleet.fleet.fingerprint import fingerprint
 from tests.components.program import deploy
 from tests.support import (
     ADMIN,

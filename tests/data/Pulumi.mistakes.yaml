@@ -3,7 +3,7 @@ config:
   gpufleet:cluster: {name: lab, version: "1.36", zone: us-east-1a, admins: ["arn:aws:iam::123456789012:role/platform"]}
   gpufleet:groups:
     cpu:
-      instanceTypes: m6i.large
+      instanceTypes: [m6i.large, g6.xlarge]
       labels: {node-role.kubernetes.io/gpu: "true"}
     train:
       instanceTypes: p3dn.24xlarge

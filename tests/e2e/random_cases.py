@@ -1,7 +1,7 @@
 """Seeded fleets, and pods that lie near the edges of what those fleets can take."""
 
-from gpufleet.catalogue.instances import CATALOGUE
-from gpufleet.model.pod import node_affinity
+from gpufleet.fleet.catalogue.instances import CATALOGUE
+from gpufleet.fleet.pod import node_affinity
 from tests.support import config
 
 GPU, SPOT = "nvidia.com/gpu", "gpufleet/capacity"

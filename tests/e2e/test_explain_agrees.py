@@ -1,7 +1,7 @@
 """`gpufleet explain` against the real API server, scheduler and DaemonSet controller.
 
 Each zone of each group gets two nodes, neither made from the node model: the one that the autoscaler
-imagines from the tags, and the one that kubelet registers from the boot data. A group can take a pod
+imagines from the tags, and the one that kubelet registers from the user data. A group can take a pod
 if the scheduler binds a copy of it to both.
 """
 
@@ -14,18 +14,20 @@ from dataclasses import dataclass
 import pytest
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from gpufleet import pins, tools
-from gpufleet.model.pod import PodSpec
+from gpufleet.base import pins
+from gpufleet.base.manifests import condition
+from gpufleet.base.yamlfile import dump_documents, read_documents
+from gpufleet.clients import conda
+from gpufleet.clients.kubernetes import ApiRefusal
+from gpufleet.fleet.pod import PodSpec
 from gpufleet.sandbox.aws import control_plane, moto_gaps
 from gpufleet.sandbox.aws.eks_cluster import ADDONS, addon_manifest
-from gpufleet.sandbox.kube import Refused, condition
 from gpufleet.sandbox.processes import Server, stop_all, wait_for
 from gpufleet.sandbox.standins.devices import EFA, GPU, efa_count, gpus_of
 from gpufleet.sandbox.standins.fitting import Room
 from gpufleet.sandbox.standins.registration import node_from, node_of
 from gpufleet.sandbox.standins.scale_up import imagined_node
 from gpufleet.sandbox.standins.world import image_name
-from gpufleet.yamlfile import dump_documents, read_documents
 from tests.components.program import deploy
 from tests.e2e import random_cases
 from tests.support import fleet_of, gpufleet
@@ -43,7 +45,7 @@ def kube(tmp_path_factory):
     try:
         kube = control_plane.start(folder, "http://127.0.0.1:9")
         Server(folder, "kube-controller-manager").stop()
-        program = tools.install(pins.SANDBOX_TOOLS) / "bin/kube-controller-manager"
+        program = conda.install(pins.SANDBOX_TOOLS) / "bin/kube-controller-manager"
         flags = [*control_plane.CLIENT_FLAGS, "--controllers=daemonset,serviceaccount"]
         Server(folder, program.name).start([program, *flags])
         wait_for("the default account", lambda: kube.get("serviceaccounts", "default", "default"))
@@ -191,8 +193,8 @@ def create(kube, manifest):
     """Whether the API server takes it, with the strictness that kubectl asks for."""
     plural = f"{manifest['kind'].lower()}s"
     try:
-        return kube.call("POST", plural, "default", json=manifest, params={"fieldValidation": "Strict"})
-    except Refused:
+        return kube.call("POST", plural, "default", body=manifest, query="fieldValidation=Strict")
+    except ApiRefusal:
         return None
 
 
@@ -209,7 +211,7 @@ def bindings(kube, trials, number):
                 break
     wait_for("the scheduler", lambda: all(condition(p, "PodScheduled") for p in kube.all("pods", "default")))
     bound = {pod["spec"].get("nodeName") for pod in kube.all("pods", "default")}
-    kube.call("DELETE", "pods", "default", json={"gracePeriodSeconds": 0})
+    kube.call("DELETE", "pods", "default", body={"gracePeriodSeconds": 0})
     return [None if trial.name in refused else bound & trial.nodes.keys() for trial in trials]
 
 

@@ -10,11 +10,11 @@ from tests.sandbox.project import GPU
 pytestmark = pytest.mark.e2e
 
 NO_TOLERATION = """
-import sys, gpufleet.manifests
-sys.modules["gpufleet.manifests.objects"].TOLERATE_EVERYTHING = []
+from gpufleet.fleet import own_pods
+own_pods.TOLERATE_EVERYTHING = []
 """
 WRONG_TAG = """
-from gpufleet.model import tags
+from gpufleet.fleet import tags
 right = tags.template_tags
 tags.template_tags = lambda *given: right(*given) | {tags.TEMPLATE + "/label/gpufleet/group": "smal"}
 """
@@ -24,7 +24,7 @@ kubeflow.annotate = lambda *arguments: None
 """
 
 
-def mend(project):
+def repair(project):
     project.tamper("")
     project.up()
 
@@ -41,7 +41,7 @@ def test_without_the_plugins_toleration_the_node_advertises_no_gpu(project):
         assert "aws-node" in probe.running_on(node)
         assert "nvidia.com/gpu" not in node["status"]["allocatable"]
         assert probe.get("pod", "job")["status"]["phase"] == "Pending"
-        mend(project)
+        repair(project)
         assert probe.await_node_of("job")["metadata"]["name"] == node["metadata"]["name"]
 
 
@@ -52,7 +52,7 @@ def test_with_a_wrong_template_tag_the_group_does_not_wake(project):
         project.probe.start_pod("job", GPU, nodeSelector={"gpufleet/group": "small"})
         time.sleep(10)
         assert project.probe.instances("small") == []
-        mend(project)
+        repair(project)
         assert project.probe.await_node_of("job")["metadata"]["labels"]["gpufleet/group"] == "small"
 
 
@@ -62,5 +62,5 @@ def test_without_its_webhook_gate_kubeflows_install_fails(project, kubeflow_sour
         status, output = project.attempt("up", "--yes", "--skip-preview")
         assert status != 0
         assert "it has no caBundle yet" in output
-        mend(project)
+        repair(project)
         project.pulumi("preview", "--expect-no-changes")

@@ -7,18 +7,17 @@ from unittest import mock
 
 import pytest
 
-from gpufleet.catalogue.instances import CATALOGUE
-from gpufleet.catalogue.mig import mig_profiles
+from gpufleet.base.yamlfile import read_documents
+from gpufleet.fleet.accelerators.nvidia.sharing import mig_profiles
+from gpufleet.fleet.catalogue.instances import CATALOGUE
 from gpufleet.sandbox.plugins.bridge import Bridge
 from gpufleet.sandbox.processes import wait_for
-from gpufleet.yamlfile import read_documents
 from tests.components.program import deploy
 from tests.sandbox.project import GPU, Project
-from tests.support import ROOT, config
+from tests.support import SAMPLES, config
 
 pytestmark = pytest.mark.e2e
 
-SAMPLES = ROOT.parent / "shared/samples/workloads"
 HUB = {"labels": {"NodePool": "gpu-ts"}, "taints": ["hub.jupyter.org/dedicated=user:NoSchedule"]}
 TWIN = {"instanceTypes": "g4dn.xlarge", "labels": {"pair": "t4"}, "maxSize": 3}
 GROUPS = {
@@ -29,7 +28,7 @@ GROUPS = {
     "sure": TWIN,
 }
 TOLERANT = {"tolerations": [{"operator": "Exists"}]}
-needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason="other projects' files are not kept here")
+needs_samples = pytest.mark.usefixtures("samples")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +46,7 @@ def start(project, name, group, limits=GPU):
 
 
 def verdict_on(project, name):
-    (verdict,) = json.loads(project.succeed("explain", "--json", SAMPLES / name))["workloads"]
+    (verdict,) = json.loads(project.succeed("explain", "--json", SAMPLES / "workloads" / name))["workloads"]
     return verdict
 
 
@@ -59,7 +58,7 @@ def test_a_second_preview_is_empty_also_after_a_refresh(project):
 @needs_samples
 def test_the_time_slicing_sample_wakes_one_node(project):
     assert verdict_on(project, "deployment-timeslicing.yaml")["nodes"] == {"sliced": 1}
-    project.sandbox.run("kubectl", "apply", "-f", str(SAMPLES / "deployment-timeslicing.yaml"))
+    project.sandbox.run("kubectl", "apply", "-f", str(SAMPLES / "workloads" / "deployment-timeslicing.yaml"))
     project.sandbox.run(
         "kubectl", "rollout", "status", "deployment/time-slicing-verification", "--timeout=90s"
     )
@@ -113,7 +112,7 @@ def test_the_nccl_samples_workers_wake_the_efa_group(project):
     assert (verdict["groups"], verdict["nodes"]) == (["fabric"], {"fabric": 2})
     assert "the MPI Operator, which gpufleet does not install" in verdict["warnings"][0]
     assert "beta.kubernetes.io/instance-type, an old label" in verdict["warnings"][1]
-    (job,) = read_documents(SAMPLES / "mpijob-nccl-efa.yaml")
+    (job,) = read_documents(SAMPLES / "workloads" / "mpijob-nccl-efa.yaml")
     for name in ("worker-0", "worker-1"):
         template = job["spec"]["mpiReplicaSpecs"]["Worker"]["template"]
         project.probe.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, **template})

@@ -59,7 +59,7 @@ def edit_in_the_console(project, **settings):
 def test_a_targeted_run_cannot_end_the_node(project):
     with project.editing() as config:
         config["gpufleet:groups"]["small"]["maxSize"] = 0
-    assert "would end running GPU nodes" in guards_refusal(project, *UP, "--target", group_urn(project))
+    assert "would end running nodes" in guards_refusal(project, *UP, "--target", group_urn(project))
 
 
 def test_a_targeted_run_that_leaves_the_groups_awake_cordons_nothing(project):
@@ -82,7 +82,7 @@ def test_a_refresh_does_not_undo_a_larger_maximum_from_the_console_under_its_nod
     edit_in_the_console(project, MaxSize=2)
     project.probe.start_pod("second", GPU)
     project.probe.await_node_of("second")
-    assert "would end running GPU nodes of small: 1 of" in guards_refusal(project, *UP, "--refresh")
+    assert "would end running nodes of small: 1 of" in guards_refusal(project, *UP, "--refresh")
     project.probe.delete_pod("second")
     wait_for("the second node to go", lambda: len(project.probe.instances("small")) == 1)
     project.pulumi(*UP, "--refresh")
@@ -129,7 +129,7 @@ def test_a_run_after_a_killed_first_run_is_guarded(project):
         del stack["outputs"]
     with project.editing() as config:
         config["gpufleet:groups"] = {}
-    assert "would end running GPU nodes" in guards_refusal(project, *UP)
+    assert "would end running nodes" in guards_refusal(project, *UP)
 
 
 def test_a_refresh_does_not_undo_spot_from_the_console_under_its_nodes(deployed):
@@ -149,9 +149,13 @@ def test_a_refresh_does_not_undo_spot_from_the_console_under_its_nodes(deployed)
     edit_in_the_console(deployed, MixedInstancesPolicy=edited)
     deployed.probe.start_pod("on-spot", GPU)
     node = deployed.probe.await_node_of("on-spot")["metadata"]["name"]
-    assert f"{GROUP} buys spot instances by mistake" in deployed.pulumi(*UP, "--refresh")
+    assert node in guards_refusal(deployed, *UP, "--refresh")
     assert spot.items() <= policy()["InstancesDistribution"].items()
     assert deployed.probe.instances("small") == [node]
+    deployed.probe.delete_pod("on-spot")
+    wait_for("the spot node to go", lambda: not deployed.probe.instances("small"))
+    deployed.pulumi(*UP, "--refresh")
+    assert policy()["InstancesDistribution"]["OnDemandPercentageAboveBaseCapacity"] == 100
 
 
 def test_with_protection_turned_off_the_stack_can_be_destroyed(deployed):

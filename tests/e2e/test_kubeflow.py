@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from gpufleet.problems import UserError
+from gpufleet.base.errors import UserError
 from gpufleet.sandbox.processes import wait_for
 from tests.kubeflow_clients import form_in, notebook_from, step_on
 from tests.sandbox.project import GPU, Project

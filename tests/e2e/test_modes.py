@@ -51,7 +51,7 @@ def test_sleep_starts_no_node_and_kills_none_and_wake_runs_what_waited(project):
     wait_for("the node to go", lambda: not probe.instances(GROUP))
     time.sleep(8)
     assert (probe.instances(GROUP), phase(project, "pending")) == ([], "Pending")
-    assert "EC2 shows no GPU instance" in project.succeed("sleep", "--wait")
+    assert "EC2 shows no instance of any group" in project.succeed("sleep", "--wait")
 
     project.succeed("wake")
     assert probe.await_node_of("pending")["metadata"]["name"] != node
@@ -112,7 +112,7 @@ def test_the_guard_stops_a_rename_until_it_is_allowed_and_when_it_cannot_look(pr
     with project.editing() as config:
         config["gpufleet:groups"]["renamed"] = config["gpufleet:groups"].pop(GROUP)
     output = stopped(project)
-    assert f"would end running GPU nodes of {GROUP}: {node}" in output
+    assert f"would end running nodes of {GROUP}: {node}" in output
     assert node in project.attempt("preview")[1]
 
     with project.editing() as config:

@@ -1,14 +1,11 @@
 """gpufleet in a fresh clone, and outside its checkout."""
 
-import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
-from email import message_from_string
 from importlib.metadata import distributions
-from zipfile import ZipFile
 
 import pytest
 from packaging.utils import canonicalize_name
@@ -27,35 +24,6 @@ eval "$("$GPUFLEET" sandbox env)"
 pulumi up --yes --skip-preview
 pulumi stack output clusterName
 """
-
-
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """The working tree, committed."""
-    folder = tmp_path_factory.mktemp("repository")
-    for name in git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").decode().splitlines():
-        if os.path.lexists(ROOT / name):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
-        git(folder, *arguments)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def offline(tmp_path_factory):
-    """Variables with which pip installs from wheels of the packages that run these tests, and no others."""
-    folder = tmp_path_factory.mktemp("wheels")
-    for package in distributions(path=[sysconfig.get_path("purelib")]):
-        if package.name == "gpufleet":
-            continue
-        tag = message_from_string(package.read_text("WHEEL"))["Tag"].replace("py2-", "py3-")
-        name = canonicalize_name(package.name).replace("-", "_")
-        with ZipFile(folder / f"{name}-{package.version}-{tag}.whl", "w", strict_timestamps=False) as wheel:
-            for file in package.files:
-                if file.parts[0] != ".." and file.suffix != ".pyc":
-                    wheel.write(file.locate(), file)
-    return os.environ | {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder), "PIP_COMPILE": "false"}
 
 
 def shell(script, folder, variables):
@@ -116,15 +84,32 @@ def install(source, folder):
 
 
 def test_the_component_works_in_someone_elses_program(project):
-    shutil.copy(ROOT / "examples/own-program/__main__.py", project.folder)
+    shutil.copytree(ROOT / "examples/own-program", project.folder, dirs_exist_ok=True)
     project.own_rights = ["iam:*Policy", "iam:*PolicyVersion*"]
     with project.running("-s", "dev"):
         with project.editing() as config:
             config.clear()
             config |= {"admin": CALLER, "pulumi:disable-default-providers": ["*"]}
-        project.up()
+        project.pulumi("up", "--yes")  # its preview comes before any id is known
         project.pulumi("preview", "--expect-no-changes")
-        project.probe.start_pod("job", GPU)
+        assert project.probe.get("configmap", "trainer")["data"] == {"bucket": "datasets"}
+        (policy,) = project.sandbox.aws("iam").list_policies(Scope="Local")["Policies"]
+        assert policy["AttachmentCount"] == 1
+
+        with project.restoring():
+            program = project.folder / "__main__.py"
+            program.write_text(
+                program.read_text().replace("subnets=private", "subnets=private | {ZONES[0]: public}")
+            )
+            status, output = project.attempt("up", "--yes", "--skip-preview")
+        assert (status != 0, "would replace the cluster" in output, "Traceback" in output) == (
+            True,
+            True,
+            False,
+        ), output
+        project.pulumi("preview", "--expect-no-changes")
+
+        project.probe.start_pod("job", GPU, serviceAccountName="trainer")
         assert project.probe.await_node_of("job")["metadata"]["labels"]["gpufleet/group"] == "train"
         project.pulumi("destroy", "--yes", "--skip-preview")
         assert project.probe.leftovers() == {}

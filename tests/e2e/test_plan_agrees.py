@@ -7,7 +7,7 @@ import time
 import pytest
 
 from gpufleet.config.limits import today
-from gpufleet.plan.change import IMPACTS
+from gpufleet.fleet.change import IMPACTS
 from gpufleet.sandbox.processes import wait_for
 from tests.sandbox.project import GPU, Project
 from tests.support import ADMIN, ROOT

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpufleet.problems import UserError
+from gpufleet.base.errors import UserError
 from gpufleet.sandbox.processes import wait_for
 from tests.sandbox.project import GPU
 from tests.support import ROOT

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from gpufleet.base.yamlfile import dump_documents
 from gpufleet.sandbox.lifecycle import CALLER
 from gpufleet.sandbox.processes import wait_for
-from gpufleet.yamlfile import dump_documents
 from tests.sandbox.project import GPU, Project
 from tests.support import config, on_existing
 

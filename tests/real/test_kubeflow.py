@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from gpufleet.kubeflow.users import STEP_LABEL, TOKEN_FOLDER
-from gpufleet.model.pod import LabelSelector
-from gpufleet.problems import UserError
+from gpufleet.addons.kubeflow.apps.pipelines import STEP_LABEL, TOKEN_FOLDER
+from gpufleet.base.errors import UserError
+from gpufleet.fleet.pod import LabelSelector
 from tests.kubeflow_clients import form_in, notebook_from
 from tests.real.support import MARKS, eventually, kubectl, log_of, needs, record, refused_calls
 from tests.sandbox import recorded

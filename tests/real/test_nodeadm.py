@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from gpufleet.config.settings import read_stack_file
-from gpufleet.load import load
-from gpufleet.render import rendered_files
+from gpufleet.offline.render import rendered_files
 from gpufleet.sandbox.programs import supplied
+from gpufleet.stackfile.load import load
+from gpufleet.stackfile.settings import read_stack_file
 from tests.real.support import MARKS, needs
 from tests.support import EVERYTHING, ROOT
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpufleet.config.settings import read_stack_file
-from gpufleet.load import load
+from gpufleet.stackfile.load import load
+from gpufleet.stackfile.settings import read_stack_file
 from tests.releases.surroundings import substitute
 
 

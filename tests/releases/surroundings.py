@@ -7,7 +7,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from gpufleet.kubeflow.source import VARIABLE
+from gpufleet.addons.kubeflow.source import VARIABLE
 from tests.support import ROOT, unavailable
 
 STACKS = Path(__file__).with_name("stacks")
@@ -57,17 +57,22 @@ def substitute(text, replacements):
     return text
 
 
-def use_release(project, commit):
-    """Makes the project's program import gpufleet as it was at this commit."""
+def unpack_release(commit, folder):
+    """Writes the package into a folder, as it was at this commit."""
     archive = subprocess.run(
         ["git", "archive", commit, "gpufleet", "components"], cwd=ROOT, capture_output=True
     )
     if archive.returncode:
         unavailable(f"this clone lacks the commit {commit}. Run `git fetch --unshallow`.")
-    folder = project.folder / f"release-{commit}"
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     (folder / "components").rename(folder / "gpufleet/components")
+
+
+def use_release(project, commit):
+    """Makes the project's program import gpufleet as it was at this commit."""
+    folder = project.folder / f"release-{commit}"
+    unpack_release(commit, folder)
     project.tamper(
         f"import sys\nsys.path.insert(0, {str(folder)!r})\n"
         f"import gpufleet.components\nassert gpufleet.components.__file__.startswith({str(folder)!r})"

@@ -7,10 +7,11 @@ from unittest import mock
 import pytest
 from pulumi.automation import OpType
 
-from gpufleet.live.automation import Pulumi
-from gpufleet.live.modes import Switch
-from gpufleet.model.fingerprint import fingerprint
-from gpufleet.preflight.guard import ONLY_MODE
+from gpufleet.clients.pulumi import Pulumi
+from gpufleet.deploy.bindings import ONLY_MODE
+from gpufleet.fleet.fingerprint import fingerprint
+from gpufleet.operate.modes import ModeSwitch
+from gpufleet.sandbox.kube import Kube
 from gpufleet.sandbox.lifecycle import CALLER
 from tests.releases import surroundings
 from tests.releases.records import RECORDS, fleet_in
@@ -59,9 +60,18 @@ def restore(project, here, record):
     head, resources = record.read(replacements)
     head["state"]["deployment"]["resources"] = resources
     (project.folder / "state.json").write_text(json.dumps(head["state"]))
+    restore_workloads(project, resources)
     project.pulumi("stack", "select", "--create", record.stack)
     project.pulumi("stack", "import", "--file", "state.json")
     return file
+
+
+def restore_workloads(project, resources):
+    """The official plugin previews an update with a dry run, which needs the object and its field manager."""
+    kube = Kube(project.sandbox.folder / "clusters" / surroundings.CLUSTER)
+    for each in (each for each in resources if each["type"].startswith("kubernetes:apps/")):
+        kube.delete(f"{each['inputs']['kind'].lower()}s", each["inputs"])
+        kube.apply(each["inputs"], manager=each["outputs"]["__fieldManager"])
 
 
 def losses(project, record, file):
@@ -78,7 +88,9 @@ def test_an_upgrade_replaces_and_deletes_nothing(project, here, record):
 @pytest.mark.parametrize("record", [r for r in RECORDS if r.stack in ("own", "existing")], ids=str)
 def test_sleep_and_wake_accept_the_stack_with_no_deployment_in_between(project, here, record):
     file = restore(project, here, record)
-    switch = Switch(None, Pulumi(project.folder, record.stack, print, {ONLY_MODE: "true"}), file, "gpufleet")
+    switch = ModeSwitch(
+        None, Pulumi(project.folder, record.stack, print, {ONLY_MODE: "true"}), file, "gpufleet"
+    )
     steps = switch.preview("asleep" if record.mode == "awake" else "awake")
     assert any("suspendedProcesses" in (step.diffs or ()) for step in steps)
 

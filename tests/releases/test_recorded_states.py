@@ -4,11 +4,11 @@ import pulumi
 import pytest
 import yaml
 
-from gpufleet.config.reference import sections
-from gpufleet.config.settings import read_stack_file
-from gpufleet.live.state import Deployed
-from gpufleet.model.fingerprint import fingerprint
-from gpufleet.preflight.guard import replacements
+from gpufleet.deploy.bindings import replacements
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet.fingerprint import fingerprint
+from gpufleet.stackfile.reference import sections
+from gpufleet.stackfile.settings import read_stack_file
 from tests.components.program import deploy
 from tests.releases import surroundings
 from tests.releases.records import RECORDS, fleet_in
@@ -40,7 +40,7 @@ def test_the_records_use_every_key_that_was_released():
 def test_the_stack_file_has_the_fingerprint_and_the_identity_that_the_state_holds(record, folder):
     fleet, deployed = (
         fleet_in(record.write_stack_file(folder), record.stack),
-        Deployed.first_in(record.outputs()),
+        DeployedState.first_in(record.outputs()),
     )
     assert fingerprint(fleet) == record.fingerprint()
     assert deployed.identity.keys() == fleet.stack.identity.keys()

@@ -11,9 +11,9 @@ from fnmatch import fnmatchcase
 
 import yaml
 
+from gpufleet.base.yamlfile import dump_documents
 from gpufleet.sandbox.lifecycle import Sandbox
 from gpufleet.sandbox.probe import Probe
-from gpufleet.yamlfile import dump_documents
 from tests.support import GPUFLEET, ROOT, gpufleet
 
 GPU = {"nvidia.com/gpu": "1"}

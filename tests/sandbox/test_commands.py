@@ -6,10 +6,10 @@ import subprocess
 import pytest
 import yaml
 
+from gpufleet.base.errors import UserError
+from gpufleet.base.yamlfile import dump_documents
 from gpufleet.cli.sandbox_stack import sandbox_config
-from gpufleet.problems import UserError
 from gpufleet.sandbox.lifecycle import CALLER
-from gpufleet.yamlfile import dump_documents
 from tests.sandbox.project import Project
 from tests.support import ADMIN, GPUFLEET, ROOT, config, fleet_of
 

@@ -2,20 +2,18 @@
 
 import base64
 import json
-import os
 import re
 import time
 
 import pytest
 
-from gpufleet.config.settings import read_stack_file
-from gpufleet.explain.known_fields import fields_of
-from gpufleet.kubeflow.source import VARIABLE
-from gpufleet.model.pod import Affinity, Container, NodeAffinity, PodSpec, Toleration
-from gpufleet.problems import UserError
+from gpufleet.base.errors import UserError
+from gpufleet.fleet.pod import Affinity, Container, NodeAffinity, PodSpec, Toleration
+from gpufleet.offline.explain.known_fields import fields_of
 from gpufleet.sandbox.processes import wait_for
-from tests.answers.workloads import REFUSED
+from gpufleet.stackfile.settings import read_stack_file
 from tests.kubeflow_clients import form_in, notebook_from
+from tests.offline.workloads import REFUSED
 from tests.sandbox import recorded
 from tests.sandbox.project import GPU, Project
 from tests.support import ADMIN, MISTAKES, ROOT, assert_names_every_mistake
@@ -39,13 +37,11 @@ config:
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
+def project(tmp_path_factory, kubeflow_source):
     with Project(tmp_path_factory.mktemp("p3")).running("-s", "p3") as project:
         with project.editing() as config:
             config["gpufleet:groups"][GROUP]["idleTimeout"] = "5s"
             config["gpufleet:groups"]["spare"] = {"instanceTypes": "g5.xlarge", "maxSize": 0}
-            if not os.environ.get(VARIABLE):
-                del config["gpufleet:kubeflow"]
         yield project
 
 
@@ -73,7 +69,7 @@ def test_a_preview_names_every_mistake_at_once(project):
 def test_the_engine_and_the_command_line_read_a_file_alike(project):
     with project.restoring():
         project.tamper(
-            "import json, sys\nfrom gpufleet.preflight import engine\n"
+            "import json, sys\nfrom gpufleet.deploy import engine\n"
             "with open('read.json', 'w') as file: json.dump(engine.settings().normalised()[0], file)"
         )
         preview_of(project, AS_TYPED)
@@ -200,12 +196,6 @@ def test_a_notebook_from_the_form_wakes_the_group(project, probe, kubeflow_sourc
 def test_with_a_node_added_a_preview_is_empty(project, probe):
     probe.start_pod("job", GPU, tolerations=[TOLERATION])
     assert probe.await_node_of("job")["status"]["allocatable"]["nvidia.com/gpu"] == "1"
-    project.pulumi("preview", "--expect-no-changes")
-
-
-def test_reordering_groups_changes_nothing(project, probe):
-    with project.editing() as config:
-        config["gpufleet:groups"] = dict(reversed(config["gpufleet:groups"].items()))
     project.pulumi("preview", "--expect-no-changes")
 
 

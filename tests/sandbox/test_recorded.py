@@ -8,16 +8,15 @@ import pytest
 import yaml
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from gpufleet.config.settings import read_stack_file
-from gpufleet.explain.verdict import Judge
-from gpufleet.load import load
-from gpufleet.manifests import manifests
-from gpufleet.model.tags import group_tags
+from gpufleet.fleet.tags import group_tags
+from gpufleet.offline.explain.verdict import Judge
+from gpufleet.offline.workloads.objects import workloads_of
 from gpufleet.sandbox.aws.eks_cluster import ADDONS, addon_manifest
 from gpufleet.sandbox.standins.kubeflow import prepare_namespace, stateful_set
 from gpufleet.sandbox.standins.scale_up import Candidate, choose, imagined_node, place_pods
-from gpufleet.workloads.objects import workloads_of
-from tests.answers.workloads import job
+from gpufleet.stackfile.load import load
+from gpufleet.stackfile.settings import read_stack_file
+from tests.offline.workloads import job
 from tests.sandbox import recorded
 
 DEFAULT_ADDONS = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent", "aws-ebs-csi-driver")
@@ -56,7 +55,7 @@ def test_explain_starts_the_groups_that_the_real_autoscaler_chose(fleet, case):
 
 @each_case_in("autoscaler-choices.json")
 def test_the_stand_in_starts_the_groups_that_the_real_autoscaler_chose(fleet, case):
-    objects = [each for found in manifests(fleet).values() for each in found]
+    objects = [each for addon in fleet.installed_addons for each in fleet.objects_of(addon)]
     objects += [addon_manifest(**each) for name in DEFAULT_ADDONS for each in ADDONS[name]]
     daemons = [each["spec"]["template"]["spec"] for each in objects if each["kind"] == "DaemonSet"]
     (priorities,) = (o["data"]["priorities"] for o in objects if "priorities" in o.get("data", ()))

@@ -160,7 +160,7 @@ def _create(cluster: EksCluster, kind: str, fields: Object) -> Object:
     resource = f"{reply_key.lower()}/{cluster.name}/{key.rpartition('/')[2]}"
     part = _record(arn_field, resource, fields | {"clusterName": cluster.name})
     if kind == "addons":
-        cluster.install_addon(key)
+        cluster.install_addon(key, part.get("configurationValues"))
         _give_identities(cluster, part)
     elif kind == "node-groups":
         part |= {"status": "CREATING", "capacityType": "ON_DEMAND", "updateConfig": {"maxUnavailable": 1}}
@@ -208,6 +208,7 @@ def update_part(name: str, kind: str, key: str) -> Object:
     else:
         part |= _body()
     if kind == "addons":
+        cluster.install_addon(key, part.get("configurationValues"))
         _give_identities(cluster, part)
     return _done() | {PARTS[kind][0]: part}
 

@@ -14,9 +14,10 @@ from urllib.parse import unquote
 
 from botocore.exceptions import ClientError
 
+from gpufleet.base.manifests import holds
 from gpufleet.sandbox.aws import control_plane
 from gpufleet.sandbox.environment import aws_client
-from gpufleet.sandbox.kube import Object, holds, kubeconfig, labels
+from gpufleet.sandbox.kube import Object, kubeconfig, labels
 from gpufleet.sandbox.processes import stop_all
 
 ADDONS = control_plane.shipped("addons.yaml")
@@ -92,9 +93,15 @@ class EksCluster:
                 }
         return None
 
-    def install_addon(self, name: str) -> None:
+    def install_addon(self, name: str, configuration: str | None) -> None:
+        """Creates or updates an add-on's workloads. A Deployment takes the node selector of the settings."""
+        settings = json.loads(configuration or "{}")
         for workload in ADDONS[name]:
-            self.kube.apply(addon_manifest(**workload))
+            manifest = addon_manifest(**workload)
+            if workload["kind"] == "Deployment":
+                own = settings.get("controller", {}) if workload["name"].endswith("-controller") else settings
+                manifest["spec"]["template"]["spec"]["nodeSelector"] = own.get("nodeSelector", {})
+            self.kube.apply(manifest)
 
     def remove_addon(self, name: str) -> None:
         for workload in ADDONS[name]:

@@ -1,4 +1,4 @@
-"""Mends moto where it lacks something that AWS has, or differs from it."""
+"""Fixes moto where it lacks something that AWS has, or differs from it."""
 
 import copy
 import hashlib

@@ -3,9 +3,9 @@
 import json
 import os
 import secrets
-import time
 from collections.abc import Callable
 
+from gpufleet.base.waiting import wait_until
 from gpufleet.sandbox.plugins import helm
 from gpufleet.sandbox.plugins.adapter import Change, Difference, Failure, Values, changed_keys, has_unknown
 from gpufleet.sandbox.plugins.cluster_tools import ClusterTools
@@ -152,8 +152,5 @@ def _id(manifest: Values) -> str:
 
 
 def _poll(is_done: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + WAIT_SECONDS
-    while not is_done():
-        if time.monotonic() > deadline:
-            raise Failure(f"timed out waiting for {what}")
-        time.sleep(1)
+    if not wait_until(is_done, WAIT_SECONDS, every=1):
+        raise Failure(f"timed out waiting for {what}")

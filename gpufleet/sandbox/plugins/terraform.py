@@ -9,7 +9,8 @@ import msgpack
 from tfplugin_proto import tfplugin5_4_pb2 as protocol
 from tfplugin_proto import tfplugin5_4_pb2_grpc
 
-from gpufleet import pins, tools
+from gpufleet.base import pins
+from gpufleet.clients import conda
 from gpufleet.sandbox.plugins.adapter import UNKNOWN, UNLIMITED_MESSAGES, Failure
 from gpufleet.sandbox.programs import supplied
 
@@ -22,7 +23,7 @@ HANDSHAKE = {
 
 class Terraform:
     def __init__(self, name: str) -> None:
-        pinned = (tools.install(pins.SANDBOX_TOOLS) / "plugins").rglob(f"terraform-provider-{name}*")
+        pinned = (conda.install(pins.SANDBOX_TOOLS) / "plugins").rglob(f"terraform-provider-{name}*")
         program = supplied(f"terraform-provider-{name}") or next(pinned)
         # It stays in our process group, which is killed when the run ends.
         self._process = subprocess.Popen(

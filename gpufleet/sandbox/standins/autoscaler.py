@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 import yaml
 
-from gpufleet.sandbox.kube import Object, annotations, condition, holds, labels, place
+from gpufleet.base.manifests import condition, holds
+from gpufleet.sandbox.kube import Object, annotations, labels, place
 from gpufleet.sandbox.standins.devices import GPU
 from gpufleet.sandbox.standins.fitting import Room, amounts
 from gpufleet.sandbox.standins.scale_up import Candidate, choose, imagined_node, place_pods, tagged

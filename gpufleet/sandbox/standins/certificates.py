@@ -3,7 +3,8 @@
 import base64
 import time
 
-from gpufleet.sandbox.kube import Object, annotations, holds, labels, place
+from gpufleet.base.manifests import holds
+from gpufleet.sandbox.kube import Object, annotations, labels, place
 from gpufleet.sandbox.standins.authority import issue, root_certificate
 from gpufleet.sandbox.standins.world import World
 

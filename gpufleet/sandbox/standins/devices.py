@@ -1,4 +1,4 @@
-"""What the device plugins and the kernel would advertise on a node, from its boot data."""
+"""What the device plugins and the kernel would advertise on a node, from its user data."""
 
 import re
 

@@ -25,7 +25,7 @@ def run_laptop(world: World) -> None:
     }
     room = _ROOM | {GPU: "1" if world.running("k8s-device-plugin") else "0"}
     if not world.nodes:
-        world.kube.call("POST", "storageclasses", "", json=_CLASS)
+        world.kube.call("POST", "storageclasses", "", body=_CLASS)
         world.kube.apply(node)
     if not world.nodes or world.nodes[0]["status"].get("allocatable") != room:
         ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": now(), "lastTransitionTime": now()}

@@ -1,10 +1,11 @@
-"""Gives each instance of the cluster a Node. The boot script is not run: `tests/boot` does that."""
+"""Gives each instance of the cluster a Node. The boot script is not run: `tests/fleet/boot` does that."""
 
 import base64
 import logging
 import time
 
-from gpufleet.sandbox.kube import Object, condition
+from gpufleet.base.manifests import condition
+from gpufleet.sandbox.kube import Object
 from gpufleet.sandbox.processes import LOOPBACK
 from gpufleet.sandbox.standins.devices import EFA, GPU, efa_count, gpus_of
 from gpufleet.sandbox.standins.registration import node_config, node_from, node_of
@@ -61,8 +62,9 @@ def _join(world: World, instance: Object, group: Object, template: Object, log_p
     disk = template["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"]
     hardware = (name, instance["AvailabilityZone"], world.instance_type(instance["InstanceType"]), disk)
     if tags.get("eks:cluster-name") == world.cluster:
+        group_label = f"eks.amazonaws.com/nodegroup={tags['eks:nodegroup-name']}"
         node = node_of(
-            *hardware, {"flags": [f"--node-labels=eks.amazonaws.com/nodegroup={tags['eks:nodegroup-name']}"]}
+            *hardware, {"flags": [f"--node-labels={group_label},eks.amazonaws.com/capacityType=ON_DEMAND"]}
         )
     else:
         failure = world.aws("ec2").get_console_output(InstanceId=name).get("Output")

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from gpufleet.base.manifests import holds
 from gpufleet.sandbox.faults import fault
-from gpufleet.sandbox.kube import Object, holds, place
+from gpufleet.sandbox.kube import Object, place
 from gpufleet.sandbox.standins.world import World, image_name, now
 
 

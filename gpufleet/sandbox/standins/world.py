@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
 
+from gpufleet.base.manifests import holds
 from gpufleet.sandbox.environment import aws_client
-from gpufleet.sandbox.kube import Kube, Object, holds, place
+from gpufleet.sandbox.kube import Kube, Object, place
 from gpufleet.sandbox.standins.loopback import supplied_programs
 
 

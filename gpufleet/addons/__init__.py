@@ -1,0 +1,29 @@
+"""Everything that gpufleet installs in a cluster, with one module for each add-on."""
+
+from gpufleet.addons.autoscaler import Autoscaler
+from gpufleet.addons.device_plugin import DevicePlugins, SharedGpuPlugin
+from gpufleet.addons.efa import EfaPlugin
+from gpufleet.addons.eks import EKS_ADDONS
+from gpufleet.addons.kubeflow.addon import CertManager, KubeflowAddon
+from gpufleet.addons.metrics import Metrics
+from gpufleet.addons.node_agents import NodeAgents
+from gpufleet.addons.spot_termination import SpotTerminationHandler
+from gpufleet.addons.storage import DefaultStorageClass
+from gpufleet.addons.viewers import ViewerRights
+from gpufleet.fleet.addon import Addon
+
+# An add-on stands after those that it follows.
+ADDONS: tuple[Addon, ...] = (
+    *EKS_ADDONS,
+    DefaultStorageClass(),
+    ViewerRights(),
+    Autoscaler(),
+    DevicePlugins(),
+    SharedGpuPlugin(),
+    EfaPlugin(),
+    SpotTerminationHandler(),
+    Metrics(),
+    NodeAgents(),
+    CertManager(),
+    KubeflowAddon(),
+)

@@ -1,0 +1,92 @@
+"""cluster-autoscaler, with its flags, its order of groups and its IAM role."""
+
+from gpufleet.base import pins
+from gpufleet.base.manifests import Manifest, annotate, digest, load_manifests
+from gpufleet.base.yamlfile import dump_documents
+from gpufleet.fleet.addon import Addon, Providable, Section, ServiceRole
+from gpufleet.fleet.cluster import EksCluster
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.hooks import BASE_BOOT_SECONDS
+from gpufleet.fleet.pod import PodSpec
+from gpufleet.fleet.tags import discovery_tags, template_tags
+
+SERVICE_ACCOUNT = "cluster-autoscaler"
+# EKS names a managed group's Auto Scaling group eks-<group>-<id>.
+SYSTEM_GROUP_PREFIX = "system-"
+
+
+_READ = [
+    "autoscaling:DescribeAutoScalingGroups",
+    "autoscaling:DescribeAutoScalingInstances",
+    "autoscaling:DescribeLaunchConfigurations",
+    "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:GetInstanceTypesFromInstanceRequirements",
+    "eks:DescribeNodegroup",
+]
+_RESIZE = ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"]
+
+
+class Autoscaler(Addon):
+    """cluster-autoscaler, which adds a node to a group when a pod needs one, and removes idle nodes."""
+
+    name = "autoscaler"
+    section = Section(name, "Autoscaler", "-autoscaler")
+    providable = Providable.by_image(name, "deployments", r"/cluster-autoscaler[:@]")
+
+    def is_wanted(self, fleet: Fleet) -> bool:
+        return isinstance(fleet.cluster, EksCluster)
+
+    def daemon_pods(self, fleet: Fleet) -> list[PodSpec]:
+        """There are none, and building the objects to find that out would slow every command."""
+        return []
+
+    def role(self, fleet: Fleet) -> ServiceRole:
+        """The autoscaler may resize this cluster's groups and no others."""
+        ours = {f"aws:ResourceTag/{key}": value for key, value in discovery_tags(fleet).items()}
+        resize = {"Action": _RESIZE, "Resource": "*", "Condition": {"StringEquals": ours}}
+        return ServiceRole(SERVICE_ACCOUNT, statements=[{"Action": _READ, "Resource": "*"}, resize])
+
+    def objects(self, fleet: Fleet) -> list[Manifest]:
+        *access, expander, deployment = load_manifests(__package__, "autoscaler.yaml")
+        expander["data"] = {"priorities": dump_documents(_priorities(fleet))}
+        template = deployment["spec"]["template"]
+        # The autoscaler remembers the shape of a node that it has seen, and forgets only on a restart.
+        shapes = {
+            node.group: [template_tags(fleet, node), [t.name for t in node.types]] for node in fleet.nodes
+        }
+        annotate(template, "gpufleet/node-models", digest(shapes))
+        if fleet.stack.mode != "awake":
+            # Waking restarts it, so that it forgets having given up on groups that would not launch.
+            annotate(template, "gpufleet/asleep", "true")
+        template["spec"]["containers"][0] |= {
+            "image": pins.KUBERNETES[fleet.eks.version].autoscaler_image,
+            "args": _flags(fleet),
+            "env": [{"name": "AWS_REGION", "value": fleet.eks.region}],
+        }
+        return [*access, expander, deployment]
+
+
+def _flags(fleet: Fleet) -> list[str]:
+    # AWS has no setting of this per group, so the slowest group decides.
+    provision = max((node.boot_seconds for node in fleet.nodes), default=BASE_BOOT_SECONDS)
+    return [
+        "--cloud-provider=aws",
+        f"--node-group-auto-discovery=asg:tag={','.join(discovery_tags(fleet))}",
+        "--expander=priority,least-waste",
+        f"--max-node-provision-time={provision}s",
+        # By default any scale-up would keep every idle GPU node for ten more minutes.
+        "--scale-down-delay-after-add=0s",
+    ]
+
+
+def _priorities(fleet: Fleet) -> dict[int, list[str]]:
+    """Patterns of Auto Scaling group names. The system group wins, then the cheapest group."""
+    tiers = [[".*"]]
+    for rank in sorted({node.rank for node in fleet.nodes}, reverse=True):
+        names = (share.name for node in fleet.nodes if node.rank == rank for share in node.shares)
+        tiers.append(["^" + name.replace(".", r"\.") + "$" for name in names])
+    tiers.append([f"^eks-{SYSTEM_GROUP_PREFIX}[^.]*$"])
+    return dict(enumerate(tiers, 1))

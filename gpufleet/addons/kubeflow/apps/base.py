@@ -1,0 +1,49 @@
+"""The extension point for one of Kubeflow's apps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from gpufleet.addons.kubeflow.credentials import Replacements
+from gpufleet.base import pins
+from gpufleet.base.errors import Finding
+from gpufleet.base.manifests import Manifest
+from gpufleet.config import KubeflowConfig
+from gpufleet.fleet.fleet import Fleet
+
+# The releases that wait for Istio and cert-manager only so as not to slow those two down.
+AFTER_CONTROLLERS = (
+    "kubeflow-cert-manager",
+    "kubeflow-cert-manager-crds",
+    "kubeflow-istio",
+    "kubeflow-istio-crds",
+)
+# What every app's pods need.
+AFTER_BASE = ("kubeflow-istio/webhooks", "kubeflow-base")
+
+
+class KubeflowApp:
+    """One entry of `kubeflow.apps`. Its `releases` and `placement` extend those in layout.yaml."""
+
+    name: str
+    # The app's kustomizations in Kubeflow's repository, and the other repositories that those refer to.
+    paths: tuple[str, ...]
+    archives: tuple[pins.Archive, ...] = ()
+    releases: ClassVar[Mapping[str, Sequence[str]]]
+    placement: ClassVar[Mapping[str, str]] = {}
+    # The app's releases that must be ready before the users' namespaces are filled.
+    before_users: tuple[str, ...] = ()
+    # Generated values in these Secrets last as long as the stack, since a database's volume outlives the app.
+    secrets: ClassVar[Replacements] = {}
+    # The starts of the app's links in the dashboard's menu.
+    pages: tuple[str, ...] = ()
+
+    def patch(self, objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
+        """Edits upstream's objects."""
+
+    def user_objects(self, namespace: str) -> list[Manifest]:
+        """The objects that the app needs in a user's namespace."""
+        return []
+
+    def rules(self, config: KubeflowConfig) -> Iterator[Finding]:
+        """What is wrong with the app's settings. This is asked even if the app is not installed."""
+        yield from ()

@@ -1,0 +1,131 @@
+"""Kubeflow Notebooks, with a form that offers the groups, and with idle notebooks being stopped."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+import yaml
+
+from gpufleet.addons.kubeflow.apps.base import AFTER_BASE, AFTER_CONTROLLERS, KubeflowApp
+from gpufleet.addons.kubeflow.apps.pipelines import PIPELINES_LABEL
+from gpufleet.addons.kubeflow.upstream import NotUpstream, editing, overwrite
+from gpufleet.base import pins
+from gpufleet.base.errors import Finding
+from gpufleet.base.labels import GPU_RESOURCE, GROUP_LABEL
+from gpufleet.base.manifests import Manifest
+from gpufleet.base.yamlfile import dump_documents
+from gpufleet.config import KubeflowConfig
+from gpufleet.config.fields import seconds
+from gpufleet.fleet.accelerators import ACCELERATORS
+from gpufleet.fleet.cluster import AnyCluster, NewEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.placement import offered_groups, room_for_notebook, summary, tolerations
+from gpufleet.fleet.pod import node_affinity
+
+# Loading CUDA's libraries alone outgrows upstream's limit of 1.2Gi, and /dev/shm counts towards it too.
+MEMORY_GIB, MEMORY_LIMIT_FACTOR = 4, 3
+# Only EKS adds this toleration by itself.
+_ANY_GPU = {
+    "groupKey": "gpu",
+    "displayName": "Tainted GPU nodes",
+    "tolerations": [{"key": GPU_RESOURCE, "operator": "Exists"}],
+}
+
+
+class Notebooks(KubeflowApp):
+    """Notebooks, with the web apps for TensorBoards and volumes."""
+
+    name = "notebooks"
+    paths = ("applications/notebooks-v1/overlays/istio",)
+    releases: ClassVar[Mapping[str, Sequence[str]]] = {
+        "kubeflow-notebooks-crds": AFTER_CONTROLLERS,
+        "kubeflow-notebooks-rules": AFTER_CONTROLLERS,
+        "kubeflow-notebooks": (
+            *AFTER_BASE,
+            "kubeflow-issuer",
+            "kubeflow-notebooks-crds",
+            "kubeflow-notebooks-rules",
+        ),
+    }
+    pages = ("/jupyter/", "/tensorboards/", "/volumes/")
+
+    def patch(self, objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
+        _fill_form(objects, fleet, config)
+        _stop_when_idle(objects, config)
+
+    def rules(self, config: KubeflowConfig) -> Iterator[Finding]:
+        if "idle_notebook_timeout" in config.model_fields_set and self.name not in config.apps:
+            message = "has no effect without notebooks. Remove it, or add notebooks to apps."
+            yield Finding("gpufleet:kubeflow.idleNotebookTimeout", message, "warning")
+
+
+def _fill_form(objects: Sequence[Manifest], fleet: Fleet, config: KubeflowConfig) -> None:
+    groups = offered_groups(fleet)
+    with editing(objects, "kubeflow/jupyter-web-app-config-*", "kubeflow/jupyter-web-app-deployment") as data:
+        document = yaml.load(data["spawner_ui_config.yaml"], yaml.CSafeLoader)
+        form = document["spawnerFormDefaults"]
+        vendors = [
+            {"limitsKey": each.resource, "uiName": each.vendor} for each in ACCELERATORS if each.resource
+        ]
+        overwrite(form["gpus"]["value"], vendor=vendors[0]["limitsKey"], vendors=vendors)
+        overwrite(form["affinityConfig"], options=[_group_choice(fleet, node) for node in groups])
+        choices = [_toleration_choice(node) for node in groups if _own_taints(node)]
+        overwrite(
+            form["tolerationGroup"], options=[_ANY_GPU] if isinstance(fleet.cluster, AnyCluster) else choices
+        )
+        needed = [image for node in groups if (image := node.accelerator.notebook_image(node))]
+        if not isinstance(fleet.cluster, NewEks):
+            # The cluster's own nodes may have any GPU.
+            needed += [pins.CUDA_13_NOTEBOOK, pins.CUDA_12_NOTEBOOK]
+        overwrite(form["image"], options=_images(form["image"]["options"], needed))
+        gib = max(
+            1, min([MEMORY_GIB, *(room_for_notebook(fleet, node).memory_mib // 1024 for node in groups)])
+        )
+        overwrite(form["memory"], value=f"{gib}.0Gi", limitFactor=str(MEMORY_LIMIT_FACTOR))
+        # Upstream's limit of 0.6 CPUs would starve the GPU of data.
+        overwrite(form["cpu"], limitFactor="none")
+        overwrite(form["configurations"], value=[PIPELINES_LABEL] if "pipelines" in config.apps else [])
+        data["spawner_ui_config.yaml"] = dump_documents(document)
+
+
+def _stop_when_idle(objects: Sequence[Manifest], config: KubeflowConfig) -> None:
+    minutes = math.ceil(seconds(config.idle_notebook_timeout) / 60)
+    with editing(
+        objects, "kubeflow/notebook-controller-config-*", "kubeflow/notebook-controller-deployment"
+    ) as data:
+        overwrite(data, ENABLE_CULLING="true", CULL_IDLE_TIME=str(minutes))
+
+
+def _group_choice(fleet: Fleet, node: NodeModel) -> Manifest:
+    fallback = "a custom image" if node.accelerator.resource else "None for the number of GPUs"
+    image = (node.accelerator.notebook_image(node) or fallback).rpartition("/")[2]
+    needs = f"{image} and the toleration group {node.group}" if _own_taints(node) else image
+    in_group = {"matchExpressions": [{"key": GROUP_LABEL, "operator": "In", "values": [node.group]}]}
+    return {
+        "configKey": _key(node),
+        "displayName": f"{summary(fleet, node)}. Use {needs}",
+        "affinity": node_affinity([in_group]),
+    }
+
+
+def _toleration_choice(node: NodeModel) -> Manifest:
+    return {"groupKey": _key(node), "displayName": node.group, "tolerations": _own_taints(node)}
+
+
+def _key(node: NodeModel) -> str:
+    """To the web app, `none` means no choice."""
+    return "none_" if node.group == "none" else node.group
+
+
+def _own_taints(node: NodeModel) -> list[dict[str, str]]:
+    """Leaves out the GPU taint. EKS tolerates that for a pod with a GPU, and it must bar all other pods."""
+    return tolerations(taint for taint in node.taints if taint not in node.accelerator.taints)
+
+
+def _images(stock: Sequence[str], needed: Sequence[str]) -> list[str]:
+    """Upstream's CUDA images stay only where some group can run them."""
+    if pins.CUDA_13_NOTEBOOK not in stock:
+        raise NotUpstream(f"its notebook form does not offer {pins.CUDA_13_NOTEBOOK}")
+    kept = [image for image in stock if "-cuda" not in image or pins.CUDA_13_NOTEBOOK in needed]
+    return list(dict.fromkeys([*kept, *needed]))

@@ -1,0 +1,75 @@
+"""Kubeflow Pipelines, with Argo Workflows, a MySQL database and an object store."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from gpufleet.addons.kubeflow.apps.base import AFTER_BASE, AFTER_CONTROLLERS, KubeflowApp
+from gpufleet.addons.kubeflow.credentials import Generated, Replacements, require_password
+from gpufleet.addons.kubeflow.upstream import find
+from gpufleet.addons.kubeflow.users import in_namespace
+from gpufleet.base import pins
+from gpufleet.base.manifests import Manifest
+from gpufleet.config import KubeflowConfig
+from gpufleet.fleet.fleet import Fleet
+
+PIPELINES_LABEL = "access-ml-pipeline"
+STEP_LABEL = "pipelines.kubeflow.org/v2_component"
+TOKEN_FOLDER = "/var/run/secrets/kubeflow/pipelines"
+
+_CLIENT_TOKEN = {"path": "token", "audience": "pipelines.kubeflow.org", "expirationSeconds": 7200}
+_PIPELINES_CLIENT = {
+    "desc": "Let kfp.Client() reach Kubeflow Pipelines",
+    "selector": {"matchLabels": {PIPELINES_LABEL: "true"}},
+    "volumes": [
+        {"name": "pipelines-token", "projected": {"sources": [{"serviceAccountToken": _CLIENT_TOKEN}]}}
+    ],
+    "volumeMounts": [{"name": "pipelines-token", "mountPath": TOKEN_FOLDER, "readOnly": True}],
+    "env": [{"name": "KF_PIPELINES_SA_TOKEN_PATH", "value": f"{TOKEN_FOLDER}/token"}],
+}
+# The form lists this too. It equals the form's own volume, since a conflict would reject the pod.
+_SHARED_MEMORY = {
+    "desc": "Shared memory for pipeline steps (notebooks have it already)",
+    "selector": {"matchLabels": {STEP_LABEL: "true"}},
+    "volumes": [{"name": "dshm", "emptyDir": {"medium": "Memory"}}],
+    "volumeMounts": [{"name": "dshm", "mountPath": "/dev/shm"}],
+}
+
+
+class Pipelines(KubeflowApp):
+    """The `pipelines` app. Notebooks get a token for the pipeline server, and steps get shared memory."""
+
+    name = "pipelines"
+    paths = ("applications/pipeline/overlays",)
+    archives = (pins.ARGO_ARCHIVE,)
+    releases: ClassVar[Mapping[str, Sequence[str]]] = {
+        "kubeflow-pipelines-crds": AFTER_CONTROLLERS,
+        "kubeflow-pipelines-rules": AFTER_CONTROLLERS,
+        "kubeflow-pipelines": (
+            *AFTER_BASE,
+            "kubeflow-issuer",
+            "kubeflow-pipelines-crds",
+            "kubeflow-pipelines-rules",
+        ),
+        "kubeflow-pipelines-profiles": ("kubeflow-pipelines",),
+    }
+    placement: ClassVar[Mapping[str, str]] = {
+        r"pipelines metacontroller\.k8s\.io/": "kubeflow-pipelines-profiles"
+    }
+    before_users = ("kubeflow-pipelines-profiles",)
+    secrets: ClassVar[Replacements] = {
+        "kubeflow/mysql-secret": {"username": "root", "password": Generated("mysql")},
+        "kubeflow/mlpipeline-minio-artifact": {
+            "accesskey": Generated("object-store-access-key"),
+            "secretkey": Generated("object-store-secret-key"),
+        },
+    }
+    pages = ("/pipeline/",)
+
+    def patch(self, objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
+        require_password(find(objects, "Deployment/kubeflow/mysql"), "mysql-secret", "password")
+
+    def user_objects(self, namespace: str) -> list[Manifest]:
+        defaults = {PIPELINES_LABEL: _PIPELINES_CLIENT, "step-shared-memory": _SHARED_MEMORY}
+        return [
+            in_namespace(namespace, "kubeflow.org/v1alpha1", "PodDefault", *each) for each in defaults.items()
+        ]

@@ -1,0 +1,17 @@
+"""The Spark operator."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from gpufleet.addons.kubeflow.apps.base import AFTER_BASE, AFTER_CONTROLLERS, KubeflowApp
+
+
+class Spark(KubeflowApp):
+    """The `spark` app, which is installed as upstream has it."""
+
+    name = "spark"
+    paths = ("applications/spark/spark-operator/overlays/kubeflow",)
+    releases: ClassVar[Mapping[str, Sequence[str]]] = {
+        "kubeflow-spark-crds": AFTER_CONTROLLERS,
+        "kubeflow-spark": (*AFTER_BASE, "kubeflow-spark-crds"),
+    }

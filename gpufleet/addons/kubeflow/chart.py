@@ -1,0 +1,64 @@
+"""Writes a release as a local Helm chart."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpufleet.addons.kubeflow.patches import SECRETS_DIGEST
+from gpufleet.addons.kubeflow.releases import Release
+from gpufleet.base import pins
+from gpufleet.base.manifests import object_id
+from gpufleet.base.yamlfile import dump_documents
+
+RELEASE_NAMESPACE = "kube-system"
+# On a ConfigMap that says which release Pulumi has recorded.
+RECEIPT_LABEL = "gpufleet/recorded-release"
+# The objects are read as data, so that upstream's own {{ }} stays text.
+_TEMPLATE = ('.Files.Get "objects.yaml"', f'replace "{SECRETS_DIGEST}" (.Values.secrets | default "")')
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A release's local Helm chart.
+
+    Pulumi compares a release's inputs and not its files. So `digests`, one for each object, goes into its
+    values, which also makes a preview name what changes.
+    """
+
+    release: Release
+    folder: Path
+    digests: Mapping[str, str]
+    restarts_with_secrets: bool
+
+
+def write_chart(release: Release, folder: Path) -> Chart:
+    """Writes a release's objects into a folder as a Helm chart."""
+    # One line of JSON to an object, since Helm splits on any line that starts with ---. It also
+    # deletes the text "<no value>", hence the escape.
+    lines = {
+        object_id(o): json.dumps(o, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+        for o in release.objects
+    }
+    described = {
+        "apiVersion": "v2",
+        "name": release.name,
+        "version": "1.0.0",
+        "appVersion": pins.KUBEFLOW_VERSION,
+    }
+    files = {
+        "Chart.yaml": dump_documents(described),
+        "objects.yaml": "".join(f"---\n{line}\n" for line in lines.values()),
+        "templates/objects.yaml": "{{ " + " | ".join(_TEMPLATE) + " }}\n",
+    }
+    for name, text in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Beside the chart, not in it, where Helm would load a leftover.
+        draft = folder.with_suffix(f".{os.getpid()}.draft")
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    digests = {name: hashlib.sha256(line.encode()).hexdigest()[:16] for name, line in lines.items()}
+    return Chart(release, folder, digests, SECRETS_DIGEST in files["objects.yaml"])

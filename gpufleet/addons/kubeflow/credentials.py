@@ -1,0 +1,85 @@
+"""Replaces upstream's stock credentials. They stay outside Helm, which would keep them in its history."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from gpufleet.addons.kubeflow.upstream import NotUpstream
+from gpufleet.addons.kubeflow.users import password_variable
+from gpufleet.base.manifests import Manifest, object_id
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A random value that the stack keeps."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class PasswordHash:
+    """The bcrypt hash of a user's generated password."""
+
+    email: str
+
+
+Value = str | Generated | PasswordHash
+# The values of each Secret, by the start of its NAMESPACE/NAME.
+Replacements = Mapping[str, Mapping[str, Value]]
+
+OIDC_SECRET = Generated("oidc-client")
+COOKIE_SECRET = Generated("cookie")
+LOGIN_CREDENTIALS = (OIDC_SECRET, COOKIE_SECRET)
+
+_OIDC_CLIENT = "kubeflow-oidc-authservice"
+
+
+@dataclass(frozen=True)
+class Secret:
+    """A Secret with gpufleet's values. `key` stays the same when the hash at the end of upstream's name
+    changes.
+    """
+
+    key: str
+    metadata: Manifest
+    values: Mapping[str, Value]
+
+    def with_placeholders(self) -> Manifest:
+        """The Secret as a manifest, with a placeholder for each generated value."""
+        data = {key: value if isinstance(value, str) else "<generated>" for key, value in self.values.items()}
+        return {"apiVersion": "v1", "kind": "Secret", "metadata": self.metadata, "stringData": data}
+
+
+def holds_credentials(manifest: Manifest) -> bool:
+    """Whether an object is a Secret with values. An empty Secret is one that a controller fills in."""
+    return manifest["kind"] == "Secret" and bool(manifest.get("data") or manifest.get("stringData"))
+
+
+def login_secrets(emails: Sequence[str]) -> Replacements:
+    """The values of the Secrets that logging in uses."""
+    return {
+        "auth/dex-passwords": {password_variable(email): PasswordHash(email) for email in emails},
+        "auth/dex-oidc-client": {"OIDC_CLIENT_ID": _OIDC_CLIENT, "OIDC_CLIENT_SECRET": OIDC_SECRET},
+        "oauth2-proxy/oauth2-proxy": {
+            "client-id": _OIDC_CLIENT,
+            "client-secret": OIDC_SECRET,
+            "cookie-secret": COOKIE_SECRET,
+        },
+    }
+
+
+def replace_secret(stock: Manifest, replacements: Replacements) -> Secret:
+    """Gives one of upstream's Secrets its new values. A Secret with no replacement is an error."""
+    for key, values in replacements.items():
+        if fnmatchcase(object_id(stock), f"Secret/{key}*"):
+            return Secret(key, stock["metadata"], values)
+    raise NotUpstream(f"it has {object_id(stock)}, whose stock value gpufleet cannot replace")
+
+
+def require_password(database: Manifest, secret: str, key: str) -> None:
+    """Makes a MySQL Deployment take its root password from a Secret."""
+    container = database["spec"]["template"]["spec"]["containers"][0]
+    replaced = ("MYSQL_ALLOW_EMPTY_PASSWORD", "MYSQL_ROOT_PASSWORD")
+    others = [variable for variable in container["env"] if variable["name"] not in replaced]
+    password = {"secretKeyRef": {"name": secret, "key": key}}
+    container["env"] = [{"name": "MYSQL_ROOT_PASSWORD", "valueFrom": password}, *others]

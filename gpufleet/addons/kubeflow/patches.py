@@ -1,0 +1,91 @@
+"""Our edits to upstream's objects."""
+
+import json
+from collections.abc import Sequence
+
+import yaml
+
+from gpufleet.addons.kubeflow import images
+from gpufleet.addons.kubeflow.apps import apps_of
+from gpufleet.addons.kubeflow.upstream import NotUpstream, editing, find, overwrite
+from gpufleet.addons.kubeflow.users import dex_login
+from gpufleet.base.manifests import Manifest, annotate, object_id
+from gpufleet.base.yamlfile import dump_documents
+from gpufleet.config import KubeflowConfig
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.own_pods import keep_off_groups
+
+# Deleting the first four would delete users' data. A runtime that a TrainJob uses cannot be deleted.
+KEPT_KINDS = (
+    "CustomResourceDefinition",
+    "Namespace",
+    "PersistentVolumeClaim",
+    "Profile",
+    "ClusterTrainingRuntime",
+)
+WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+# Upstream gives some of these a namespace, which the server drops.
+CLUSTER_KINDS = ("ClusterRole", "ClusterRoleBinding", "ClusterTrainingRuntime", "DecoratorController")
+# Helm puts a digest of the release's Secrets here, so that a new password restarts those who read it.
+SECRETS_DIGEST = "GPUFLEET_SECRETS_DIGEST"
+
+
+def patch(objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
+    """Applies all of gpufleet's edits to upstream's objects, in place."""
+    for manifest in objects:
+        _drop_fields_of_others(manifest)
+        # Kubernetes can make an aggregated role again while it is being deleted, which hangs Helm.
+        if manifest["kind"] in KEPT_KINDS or "aggregationRule" in manifest:
+            annotate(manifest, "helm.sh/resource-policy", "keep")
+        if manifest["kind"] == "Service" and manifest["spec"].get("type", "ClusterIP") != "ClusterIP":
+            raise NotUpstream(f"{object_id(manifest)} would be reachable from outside the cluster")
+    images.move_istio(objects)
+    _set_logins(objects, config)
+    _prune_dashboard(objects, tuple(page for app in apps_of(config) for page in app.pages))
+    for app in apps_of(config):
+        app.patch(objects, config, fleet)
+    if fleet.has_cpu_groups:
+        keep_off_groups(objects)
+    if config.registry_mirror:
+        images.mirror(objects, config.registry_mirror)
+
+
+def _drop_fields_of_others(manifest: Manifest) -> None:
+    """An upgrade would put back what a controller has since changed, or the server has dropped."""
+    kind = manifest["kind"]
+    manifest.pop("status", None)
+    manifest["metadata"].pop("creationTimestamp", None)
+    if kind in CLUSTER_KINDS:
+        manifest["metadata"].pop("namespace", None)
+    if kind == "ClusterRole" and ("aggregationRule" in manifest or not manifest.get("rules")):
+        manifest.pop("rules", None)
+    if kind == "CustomResourceDefinition":
+        manifest["spec"].pop("preserveUnknownFields", None)
+    if kind == "Secret" and not manifest.get("data"):
+        manifest.pop("data", None)
+    for webhook in manifest["webhooks"] if kind in WEBHOOK_KINDS else ():
+        webhook["clientConfig"].pop("caBundle", None)
+        if webhook["name"].endswith("validation.istio.io"):
+            webhook.pop("failurePolicy", None)  # istiod sets it
+
+
+def _set_logins(objects: Sequence[Manifest], config: KubeflowConfig) -> None:
+    with editing(objects, "auth/dex", "auth/dex") as data:
+        dex = yaml.safe_load(data["config.yaml"])
+        overwrite(dex, staticPasswords=[dex_login(email) for email in sorted(u.email for u in config.users)])
+        overwrite(dex["logger"], level="info")
+        data["config.yaml"] = dump_documents(dex)
+    for reader in ("auth/dex", "oauth2-proxy/oauth2-proxy"):
+        annotate(
+            find(objects, f"Deployment/{reader}")["spec"]["template"], "gpufleet/secrets", SECRETS_DIGEST
+        )
+
+
+def _prune_dashboard(objects: Sequence[Manifest], pages: tuple[str, ...]) -> None:
+    def is_alive(entry: Manifest) -> bool:
+        return any(item["link"].startswith(pages) for item in entry.get("items", [entry]))
+
+    with editing(objects, "kubeflow/dashboard-config", "kubeflow/dashboard") as data:
+        links = json.loads(data["links"])
+        links |= {menu: list(filter(is_alive, links[menu])) for menu in ("menuLinks", "quickLinks")}
+        data["links"] = json.dumps(links, indent=2)

@@ -1,0 +1,125 @@
+"""Sorts Kubeflow's objects into the releases of layout.yaml."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from importlib.resources import files
+
+import yaml
+
+from gpufleet.addons.kubeflow import source
+from gpufleet.addons.kubeflow.apps import APPS, apps_of
+from gpufleet.addons.kubeflow.build import build
+from gpufleet.addons.kubeflow.credentials import Secret, holds_credentials, login_secrets, replace_secret
+from gpufleet.addons.kubeflow.patches import WEBHOOK_KINDS, patch
+from gpufleet.addons.kubeflow.upstream import NotUpstream
+from gpufleet.addons.kubeflow.users import user_objects
+from gpufleet.base import pins
+from gpufleet.base.errors import Finding
+from gpufleet.base.manifests import Manifest, load_manifests, object_id
+from gpufleet.config import KubeflowConfig, UserConfig
+from gpufleet.fleet.fleet import Fleet
+
+LAYOUT = yaml.load(files(__package__).joinpath("layout.yaml").read_text(), yaml.CSafeLoader)
+# The Kubernetes group that access.yaml gives its rights to.
+ACCESS_GROUP = "gpufleet:gateway-access"
+# For the name of every release, the releases that must be ready before it.
+RELEASES: dict[str, Sequence[str]] = {
+    **LAYOUT["releases"],
+    **{name: after for app in APPS for name, after in app.releases.items()},
+    "kubeflow-users": [*LAYOUT["releases"]["kubeflow-users"], *(r for app in APPS for r in app.before_users)],
+}
+_PLACEMENT = {pattern: name for app in APPS for pattern, name in app.placement.items()} | LAYOUT["placement"]
+
+
+@dataclass(frozen=True)
+class Release:
+    """One Helm release. Its Secrets are created first, outside Helm. `after` is as in layout.yaml."""
+
+    name: str
+    after: tuple[str, ...]
+    secrets: tuple[Secret, ...]
+    objects: tuple[Manifest, ...]
+
+    @property
+    def webhooks(self) -> list[Manifest]:
+        """The webhook configurations. Until one has its `caBundle`, it refuses what it intercepts."""
+        return [o for o in self.objects if o["kind"] in WEBHOOK_KINDS]
+
+    def with_placeholders(self) -> list[Manifest]:
+        """Every object of the release, with placeholders for the generated values."""
+        return [*(secret.with_placeholders() for secret in self.secrets), *self.objects]
+
+
+def kubeflow_releases(fleet: Fleet) -> tuple[list[Release], list[Finding]]:
+    """The releases in install order, and a warning if the source is not the pinned one."""
+    config = fleet.stack.kubeflow
+    if config is None:
+        return [], []
+    trees = source.locate(config.source, fleet.base, archives_for(config))
+    built = build(trees, [path for paths in component_paths(config).values() for path in paths])
+    components = {
+        name: [o for path in paths for o in built[path]] for name, paths in component_paths(config).items()
+    }
+    if "cert-manager" in fleet.stack.cluster.provided:
+        components["cert-manager"] = [o for o in components["cert-manager"] if o["kind"] == "ClusterIssuer"]
+    components["users"] = [
+        *(o for user in sorted(config.users, key=lambda u: u.email) for o in _objects_of(user, config)),
+        *(load_manifests(__package__, "access.yaml") if config.access else ()),
+    ]
+    patch([o for objects in components.values() for o in objects], config, fleet)
+
+    order = TopologicalSorter(
+        {name: [r.partition("/")[0] for r in after] for name, after in RELEASES.items()}
+    )
+    placed: dict[str, list[Manifest]] = {name: [] for name in order.static_order()}
+    for component, objects in components.items():
+        for manifest in objects:
+            placed[_release_of(component, manifest)].append(manifest)
+    placed = {name: objects for name, objects in placed.items() if objects}
+    return [_release(name, objects, placed, config) for name, objects in placed.items()], _warnings(trees)
+
+
+def archives_for(config: KubeflowConfig) -> list[pins.Archive]:
+    """The repositories that the chosen apps are built from. Kubeflow's own comes first."""
+    return [pins.KUBEFLOW_ARCHIVE, *(archive for app in apps_of(config) for archive in app.archives)]
+
+
+def component_paths(config: KubeflowConfig) -> dict[str, Sequence[str]]:
+    """The kustomizations to build, by the name of their component or app."""
+    return {**LAYOUT["components"], **{app.name: app.paths for app in apps_of(config)}}
+
+
+def _objects_of(user: UserConfig, config: KubeflowConfig) -> list[Manifest]:
+    return [*user_objects(user), *(each for app in apps_of(config) for each in app.user_objects(user.home))]
+
+
+def _release_of(component: str, manifest: Manifest) -> str:
+    description = f"{component} {manifest['apiVersion']} {object_id(manifest)}"
+    rule: str = next(name for pattern, name in _PLACEMENT.items() if re.match(pattern, description))
+    if (name := rule.format(component=component)) not in RELEASES:
+        raise NotUpstream(f"no release takes {object_id(manifest)}")
+    return name
+
+
+def _release(
+    name: str, objects: Sequence[Manifest], present: Collection[str], config: KubeflowConfig
+) -> Release:
+    secrets = {key: values for app in apps_of(config) for key, values in app.secrets.items()}
+    secrets |= login_secrets(sorted(user.email for user in config.users))
+    return Release(
+        name,
+        after=tuple(earlier for earlier in RELEASES[name] if earlier.partition("/")[0] in present),
+        secrets=tuple(replace_secret(o, secrets) for o in objects if holds_credentials(o)),
+        objects=tuple(o for o in objects if not holds_credentials(o)),
+    )
+
+
+def _warnings(trees: Sequence[source.Tree]) -> list[Finding]:
+    differing = " and ".join(f"{tree.archive.name}/" for tree in trees if not tree.is_pinned)
+    message = (
+        f"the files in {differing} do not match the digests of Kubeflow {pins.KUBEFLOW_VERSION}. "
+        "Install them on a real cluster only if you know how they differ."
+    )
+    return [Finding("gpufleet:kubeflow.source", message, "warning")] if differing else []

@@ -1,0 +1,37 @@
+"""`gpufleet:metrics`: NVIDIA's dcgm-exporter, which reports how busy each GPU is."""
+
+from collections.abc import Iterator
+
+from gpufleet.addons.sections import NODE_SERVICES
+from gpufleet.base.errors import Finding
+from gpufleet.base.manifests import Manifest, load_manifests
+from gpufleet.fleet.accelerators.nvidia.device_plugin import ON_GPU_NODES
+from gpufleet.fleet.addon import Addon
+from gpufleet.fleet.change import Change, difference
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.own_pods import on_nodes_with
+from gpufleet.fleet.rules.cluster import needs_aws
+
+
+class Metrics(Addon):
+    """dcgm-exporter, on every GPU node."""
+
+    name = "dcgm-exporter"
+    section = NODE_SERVICES
+
+    def is_wanted(self, fleet: Fleet) -> bool:
+        return fleet.stack.metrics
+
+    def objects(self, fleet: Fleet) -> list[Manifest]:
+        return on_nodes_with(ON_GPU_NODES, load_manifests(__package__, "metrics.yaml"))
+
+    def rules(self, fleet: Fleet) -> Iterator[Finding]:
+        if fleet.stack.metrics and isinstance(fleet.cluster, AnyCluster):
+            yield needs_aws("gpufleet:metrics")
+
+    def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
+        if (before := old.stack.metrics) != new.stack.metrics:
+            yield Change(
+                "stack", "restarts-pods" if before else "none", difference("metrics", before, not before)
+            )

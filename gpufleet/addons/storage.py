@@ -1,0 +1,53 @@
+"""The default StorageClass, which makes encrypted gp3 volumes in the home zone."""
+
+from collections.abc import Iterator
+
+from gpufleet.base.errors import Finding
+from gpufleet.base.labels import ZONE
+from gpufleet.base.manifests import Manifest
+from gpufleet.fleet.addon import Addon, Providable, Section
+from gpufleet.fleet.cluster import AnyCluster, EksCluster
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.tags import stack_tags
+
+STORAGE_CLASS = "gp3"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+class DefaultStorageClass(Addon):
+    """The cluster's default StorageClass. Outside AWS, the cluster must bring its own for Kubeflow."""
+
+    name = "storage"
+    section = Section(name)
+    providable = Providable(
+        "storage-class",
+        "/apis/storage.k8s.io/v1/storageclasses",
+        lambda each: each["metadata"].get("annotations", {}).get(DEFAULT_CLASS) == "true",
+    )
+
+    def is_wanted(self, fleet: Fleet) -> bool:
+        return isinstance(fleet.cluster, EksCluster) or bool(fleet.stack.kubeflow)
+
+    def objects(self, fleet: Fleet) -> list[Manifest]:
+        if isinstance(fleet.cluster, AnyCluster):
+            return []
+        tags = {f"tagSpecification_{n}": f"{k}={v}" for n, (k, v) in enumerate(stack_tags(fleet).items(), 1)}
+        storage_class = {
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "StorageClass",
+            "metadata": {"name": STORAGE_CLASS, "annotations": {DEFAULT_CLASS: "true"}},
+            "provisioner": "ebs.csi.aws.com",
+            "parameters": {"type": "gp3", "encrypted": "true", **tags},
+            "volumeBindingMode": "WaitForFirstConsumer",
+            "allowVolumeExpansion": True,
+            # A volume made in another zone could follow its pod only to groups in that zone.
+            "allowedTopologies": [{"matchLabelExpressions": [{"key": ZONE, "values": [fleet.cluster.zone]}]}],
+        }
+        return [storage_class]
+
+    def rules(self, fleet: Fleet) -> Iterator[Finding]:
+        if isinstance(fleet.cluster, AnyCluster) and self in fleet.installed_addons:
+            message = (
+                "Kubeflow needs a default StorageClass here. List storage-class once the cluster has one."
+            )
+            yield Finding("gpufleet:cluster.provided", message, "warning")

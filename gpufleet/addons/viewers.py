@@ -1,0 +1,18 @@
+"""The rights of `cluster.viewers` inside the cluster."""
+
+from gpufleet.base.manifests import Manifest, load_manifests
+from gpufleet.fleet.addon import Addon, Section
+from gpufleet.fleet.fleet import Fleet
+
+
+class ViewerRights(Addon):
+    """Lets viewers read what gpufleet's commands need beyond EKS's view policy."""
+
+    name = "viewers"
+    section = Section(name)
+
+    def is_wanted(self, fleet: Fleet) -> bool:
+        return bool(fleet.stack.cluster.viewers)
+
+    def objects(self, fleet: Fleet) -> list[Manifest]:
+        return load_manifests(__package__, "viewers.yaml")

@@ -1,0 +1,62 @@
+"""How gpufleet tells a user that something is wrong."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+Level = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing to say about one place in a stack file.
+
+    `reads` lists the other places that the verdict rests on, so that it can be withheld when one
+    of them could not be read. An error that `is_verdict` is about a valid stack, such as one that
+    costs too much.
+    """
+
+    path: str
+    message: str
+    level: Level = "error"
+    reads: tuple[str, ...] = ()
+    is_verdict: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+class UserError(Exception):
+    """A problem that the user can fix. It is shown as its message, with no traceback."""
+
+
+class InvalidStack(UserError):
+    """All the errors of a stack, as one message."""
+
+    def __init__(self, errors: Iterable[Finding]) -> None:
+        self.errors = tuple(errors)
+        count = f"{len(self.errors)} problem{'s' if len(self.errors) > 1 else ''}"
+        super().__init__("\n".join([f"the stack has {count}:", *(f"  - {e}" for e in self.errors)]))
+
+
+def raise_errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Raise all the errors together, or else return the warnings."""
+    found = tuple(findings)
+    if errors := [f for f in found if f.level == "error"]:
+        raise InvalidStack(errors)
+    return found
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence naming the nearest choice, with a leading space, or nothing."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word[:200].lower(), by_lower, n=1, cutoff=0.7)
+    return f" Did you mean {by_lower[close[0]]}?" if close else ""
+
+
+def show(value: object) -> str:
+    """Quotes a value for a message, and shortens it to 100 characters."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 100 else f"{text[:100]}…"

@@ -1,1 +1,0 @@
-"""What a GPU node runs at boot."""

@@ -1,0 +1,54 @@
+"""`gpufleet explain --pod`."""
+
+import re
+from pathlib import Path
+
+import typer
+
+from gpufleet.base.errors import UserError
+from gpufleet.base.labels import DNS_LABEL, DNS_SUBDOMAIN
+from gpufleet.cli.deployed import connect_to
+from gpufleet.cli.output import print_json, print_lines
+from gpufleet.operate.diagnosis import diagnose
+from gpufleet.operate.pod_access import look_for_pod
+
+
+def explain_pod(name: str, file: Path, context: str | None, as_json: bool) -> None:
+    """Says why a live pod does not run."""
+    namespace, _, short = name.partition("/")
+    if not (re.fullmatch(DNS_LABEL, namespace) and re.fullmatch(DNS_SUBDOMAIN, short)):
+        raise UserError(f"--pod takes NAMESPACE/NAME, like default/train-0, and not {name!r}.")
+    try:
+        snapshot, cluster = look_for_pod(connect_to(file), context)
+        pod = cluster.get(f"/api/v1/namespaces/{namespace}/pods/{short}")
+    except OSError as error:
+        raise UserError(f"cannot read the pod {name}: {error}. Check your access to the cluster.") from None
+    if pod is None:
+        raise UserError(
+            f"there is no pod {name}. If a Job or a Notebook should have made it, explain that file."
+        )
+    found = diagnose(pod, snapshot)
+    if as_json:
+        verdict = {
+            "name": name,
+            "runs": not found.causes,
+            "groups": found.groups,
+            "reasons": [f"{cause.name}: {cause.message}" for cause in found.causes],
+            "causes": [{"cause": cause.name, "waitingHelps": cause.waiting_helps} for cause in found.causes],
+        }
+        print_json({"workloads": [verdict], "notChecked": snapshot.not_checked})
+    else:
+        hope = (
+            "Waiting may help."
+            if any(cause.waiting_helps for cause in found.causes)
+            else "Waiting will not help."
+        )
+        state = (
+            f"does not run. {hope}"
+            if found.causes
+            else f"{pod['status']['phase']} on {pod['spec']['nodeName']}"
+        )
+        causes = (f"  - {cause.name}: {cause.message}" for cause in found.causes)
+        unseen = (f"Not checked: {what}: {why}" for what, why in snapshot.not_checked.items())
+        print_lines([f"Pod {name}: {state}", *causes, *unseen])
+    raise typer.Exit(1 if found.causes else 0)

@@ -1,0 +1,151 @@
+"""A cluster's API server, reached through the official Kubernetes client. Objects are plain data."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.request import getproxies
+
+import yaml
+from kubernetes import client, config
+from kubernetes.config import kube_config
+from kubernetes.dynamic import DynamicClient
+from kubernetes.dynamic.exceptions import DynamicApiError
+from urllib3.exceptions import HTTPError
+
+from gpufleet.base.manifests import Manifest
+
+TIMEOUT_SECONDS = 30
+MERGE_PATCH = "application/merge-patch+json"
+
+
+class ApiRefusal(OSError):
+    """The API server answered with an error. `status` is the HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ClusterApi:
+    """Calls one API server by path. A failed call raises `OSError`.
+
+    `token` is asked for a bearer token at each call, since a token expires. Without it, `settings` holds the
+    credentials.
+    """
+
+    def __init__(self, settings: client.Configuration, token: Callable[[], str] | None = None) -> None:
+        settings.retries = 0
+        self.endpoint: str = settings.host
+        self._token = token
+        # Callers name paths, so the client needs no discovery of the server's kinds.
+        self._client = DynamicClient(client.ApiClient(settings), discoverer=lambda *_: None)
+
+    @classmethod
+    def of_eks(cls, endpoint: str, certificate_authority: str, token: Callable[[], str]) -> "ClusterApi":
+        """Connects to a cluster as EKS describes it. The certificate is in base64."""
+        cluster = {"server": endpoint, "certificate-authority-data": certificate_authority}
+        contexts = [{"name": "eks", "context": {"cluster": "eks"}}]
+        document = {"clusters": [{"name": "eks", "cluster": cluster}], "contexts": contexts}
+        return cls(_settings(kube_config.KubeConfigLoader(document, "eks")), token)
+
+    @classmethod
+    def of_kubeconfig(cls, file: str | None = None, context: str | None = None) -> "ClusterApi":
+        """Connects as kubectl would: by default with the current context, or a pod's own service account."""
+        with _kubeconfig_errors():
+            if file or context or not is_in_pod():
+                return cls(_settings(_loader(file or _kubectl_files(), context)))
+            settings = client.Configuration()
+            config.load_incluster_config(settings)
+            return cls(settings)
+
+    def get(self, path: str) -> Manifest | None:
+        """The object at a path, or None if there is none."""
+        return self.send("GET", path)
+
+    def items(self, path: str) -> list[Manifest]:
+        """The objects of a list. The result is also empty for a kind that the cluster does not know."""
+        return list((self.get(path) or {}).get("items") or ())
+
+    def text(self, path: str) -> str:
+        """The answer at a path that gives no object, such as a pod's log."""
+        return self._call("GET", path).decode(errors="replace")
+
+    def create(self, path: str, manifest: Manifest) -> Manifest:
+        """Creates an object, and returns it as the server has stored it."""
+        return dict(json.loads(self._call("POST", path, manifest)))
+
+    def replace(self, path: str, manifest: Manifest) -> None:
+        """Replaces an object whole."""
+        self._call("PUT", path, manifest)
+
+    def patch(self, path: str, change: Mapping[str, Any]) -> None:
+        """Applies a JSON merge patch, unless the object is gone."""
+        self.send("PATCH", path, change, MERGE_PATCH)
+
+    def delete(self, path: str) -> None:
+        """Deletes an object, unless it is gone."""
+        self.send("DELETE", path)
+
+    def send(
+        self, method: str, path: str, body: object = None, kind: str = "application/json"
+    ) -> Manifest | None:
+        """Sends any request, with a body of this content type. Returns None if the path does not exist."""
+        try:
+            return dict(json.loads(self._call(method, path, body, kind)))
+        except ApiRefusal as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
+    def _call(self, method: str, path: str, body: object = None, kind: str = "application/json") -> bytes:
+        headers = {"Accept": "*/*"} | ({"Authorization": f"Bearer {self._token()}"} if self._token else {})
+        options = {"header_params": headers, "content_type": kind, "_request_timeout": TIMEOUT_SECONDS}
+        try:
+            return bytes(self._client.request(method, path, body, serialize=False, **options).data)
+        except DynamicApiError as error:
+            raise ApiRefusal(error.status, f"HTTP Error {error.status}: {error.reason}") from error
+        except HTTPError as error:
+            raise OSError(f"cannot reach {self.endpoint}: {getattr(error, 'reason', error)}") from None
+
+
+def is_in_pod() -> bool:
+    """Whether kubectl would use a pod's service account, for lack of a kubeconfig."""
+    files = _kubectl_files().split(os.pathsep)
+    return "KUBERNETES_SERVICE_HOST" in os.environ and not any(map(os.path.exists, files))
+
+
+def _kubectl_files() -> str:
+    return os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
+
+
+def kubectl_cluster(context: str | None) -> str:
+    """The kubeconfig's name for the cluster of a context, by default the current one. Raises `OSError`."""
+    with _kubeconfig_errors():
+        return str(_loader(_kubectl_files(), context).current_context["context"]["cluster"])
+
+
+def _loader(files: str, context: str | None) -> kube_config.KubeConfigLoader:
+    merged = kube_config.KubeConfigMerger(files).config
+    if merged is None:
+        raise config.ConfigException(f"there is no file {files}")
+    # With no base path, a relative path counts from the kubeconfig file that holds it.
+    return kube_config.KubeConfigLoader(merged, context, config_base_path=None)
+
+
+def _settings(loader: kube_config.KubeConfigLoader) -> client.Configuration:
+    settings = client.Configuration()
+    loader.load_and_set(settings)
+    # Release 30 of the client, which the Kubeflow Pipelines SDK needs, reads neither of these by itself.
+    settings.proxy = loader._cluster.safe_get("proxy-url") or getproxies().get("https")
+    return settings
+
+
+@contextmanager
+def _kubeconfig_errors() -> Iterator[None]:
+    try:
+        yield
+    except (config.ConfigException, TypeError, yaml.YAMLError) as error:  # TypeError: the file is no map
+        raise OSError(f"kubectl has no usable context: {error}") from None

@@ -1,0 +1,84 @@
+"""Reopens the Helm releases that a killed run left unfinished, by rewriting Helm's own Secrets.
+
+It also reports the namespaces of users who have been removed.
+"""
+
+import base64
+import gzip
+import json
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from gpufleet.addons.kubeflow.chart import RECEIPT_LABEL, RELEASE_NAMESPACE
+from gpufleet.addons.kubeflow.releases import RELEASES
+from gpufleet.base.errors import Finding
+from gpufleet.base.manifests import Manifest
+from gpufleet.config import KubeflowConfig, StackConfig
+
+if TYPE_CHECKING:
+    from gpufleet.clients.kubernetes import ClusterApi
+
+PATH = "gpufleet:kubeflow"
+NAMESPACED = f"/api/v1/namespaces/{RELEASE_NAMESPACE}"
+
+
+def resume_kubeflow(
+    stack: StackConfig, connect: Callable[[], "ClusterApi"]
+) -> tuple[dict[str, int], list[Finding]]:
+    """Returns the revision at which each interrupted release stood, and what the user should know."""
+    interrupted: dict[str, int] = {}
+    try:
+        cluster = connect()
+        interrupted.update(_reopen_interrupted_releases(cluster))
+        findings = list(_data_of_removed_users(cluster, stack.kubeflow))
+    except OSError as error:
+        # No error, since this run may be the one that gives the caller access.
+        findings = [Finding(PATH, f"could not look for an interrupted install: {error}", "warning")]
+    if interrupted:
+        message = f"an earlier run did not finish {', '.join(interrupted)}. This one takes over."
+        findings.append(Finding(PATH, message, "warning"))
+    return interrupted, findings
+
+
+def _reopen_interrupted_releases(cluster: "ClusterApi") -> Iterator[tuple[str, int]]:
+    """Helm will not touch a release that is pending, and Pulumi cannot create one that it failed to record.
+
+    Both take up a failed one, and adopt its objects. A receipt is made only once Pulumi has recorded
+    its release, and the state's lock says that no other run is at work.
+    """
+    receipts = cluster.items(f"{NAMESPACED}/configmaps?labelSelector={RECEIPT_LABEL}")
+    recorded = {receipt["metadata"]["labels"][RECEIPT_LABEL] for receipt in receipts}
+    revisions = cluster.items(f"{NAMESPACED}/secrets?labelSelector=owner=helm,status!=superseded")
+    revisions.sort(key=lambda secret: int(secret["metadata"]["labels"]["version"]))
+    for name, secret in {secret["metadata"]["labels"]["name"]: secret for secret in revisions}.items():
+        status = secret["metadata"]["labels"]["status"]
+        if name in RELEASES and (status != "deployed" or name not in recorded):
+            cluster.replace(f"{NAMESPACED}/secrets/{secret['metadata']['name']}", _as_failed(secret))
+            yield name, int(secret["metadata"]["labels"]["version"])
+
+
+def _as_failed(secret: Manifest) -> Manifest:
+    """Helm reads the status from inside the Secret, not from its label."""
+    release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    release["info"]["status"] = "failed"
+    packed = base64.b64encode(
+        base64.b64encode(gzip.compress(json.dumps(release, separators=(",", ":")).encode()))
+    )
+    labels = secret["metadata"]["labels"] | {"status": "failed"}
+    return secret | {
+        "metadata": secret["metadata"] | {"labels": labels},
+        "data": {"release": packed.decode()},
+    }
+
+
+def _data_of_removed_users(cluster: "ClusterApi", config: KubeflowConfig | None) -> Iterator[Finding]:
+    homes = {user.home for user in config.users} if config else set()
+    namespaces = {each["metadata"]["name"] for each in cluster.items("/api/v1/namespaces")}
+    for profile in cluster.items(
+        "/apis/kubeflow.org/v1/profiles?labelSelector=app.kubernetes.io/managed-by=Helm"
+    ):
+        if (name := profile["metadata"]["name"]) in namespaces - homes:
+            # With Kubeflow gone, no controller would let the Profile go.
+            doomed = f"profile/{name} namespace/{name}" if config else f"namespace/{name}"
+            message = f"the namespace {name} has no user. Its volumes and running work are kept."
+            yield Finding(f"{PATH}.users", f"{message} To delete them: kubectl delete {doomed}", "warning")

@@ -1,0 +1,121 @@
+"""The guard: it stops a run, before its first resource, if the run would end a live node or replace the
+cluster.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+
+import pulumi
+import pulumi_aws as aws
+
+from gpufleet.base.errors import Finding, UserError
+from gpufleet.base.labels import STACK_TAG
+from gpufleet.config.limits import suggested_allowance
+from gpufleet.deploy import engine
+from gpufleet.deploy.bindings import ONLY_MODE, replacements
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet.capacity.base import Capacity
+from gpufleet.fleet.capacity.on_demand import ON_DEMAND
+from gpufleet.fleet.capacity.spot import SPOT
+from gpufleet.fleet.cluster import EksCluster
+from gpufleet.fleet.fingerprint import fingerprint
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.terminations import terminations
+from gpufleet.stackfile.mode import MODE_KEY
+
+SCALING_GROUP_TAG = "aws:autoscaling:groupName"
+
+
+def guard(fleet: Fleet, name: str, parent: pulumi.Resource) -> tuple[DeployedState, list[Finding]]:
+    """Reads the stack's state, and compares the fleet with that and with EC2."""
+    opts = pulumi.InvokeOptions(parent=parent)
+    try:
+        was_run = engine.has_outputs() or _has_instances(fleet, opts)
+        deployed = DeployedState(name, engine.own_state() if was_run else {})
+        # The ids of a network that the program passes are compared once they are known.
+        with_network = fleet.inputs.subnet_zones is None
+        findings = [*replacements(fleet.stack, deployed, with_network), *_own_vpc(fleet, deployed)] or [
+            *_mode(fleet, deployed),
+            *_losses(fleet, deployed, opts),
+        ]
+    except Exception as error:  # a failed look-up raises nothing more exact
+        raise UserError(
+            f"could not find out whether this would end running work, so it stops: {error}"
+        ) from None
+    return deployed, findings
+
+
+def _own_vpc(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:
+    if fleet.inputs.subnet_zones is not None and deployed.outputs("Vpc") is not None:
+        message = "would replace the cluster, which is in a VPC that the fleet created."
+        yield Finding("network", f"{message} Remove this argument, or make a new stack.")
+
+
+def _mode(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:
+    applied = (deployed.outputs("GpuFleet") or {}).get("fingerprint")
+    is_edited = applied not in (None, fingerprint(fleet))
+    if is_edited and os.environ.get(ONLY_MODE):
+        message = "the stack has other edits that are not applied. Run `pulumi up` first, or undo them."
+        yield Finding(MODE_KEY, message)
+    elif fleet.stack.mode != "hibernated":
+        return
+    elif deployed.outputs("Deployment", "autoscaler-kube-system/cluster-autoscaler") is None:
+        yield Finding(
+            MODE_KEY, "a first `pulumi up` cannot be hibernated. Apply it as asleep, and then hibernate."
+        )
+    elif is_edited and deployed.outputs("NodeGroup", "system") is None:
+        message = "a hibernated stack takes no other edit, since no pod can start. Undo it, or set asleep."
+        yield Finding(MODE_KEY, message)
+
+
+def _live_instances(tag: str, value: str, opts: pulumi.InvokeOptions) -> list[str]:
+    found = aws.ec2.get_instances(
+        filters=[aws.ec2.GetInstancesFilterArgs(name=f"tag:{tag}", values=[value])],
+        instance_state_names=["pending", "running"],
+        opts=opts,
+    )
+    return sorted(found.ids or ())
+
+
+def _has_instances(fleet: Fleet, opts: pulumi.InvokeOptions) -> bool:
+    """A first `pulumi up` that was killed has left no outputs, but it may have left running nodes."""
+    of_this_stack = f"{pulumi.get_project()}/{pulumi.get_stack()}/*"
+    return isinstance(fleet.cluster, EksCluster) and bool(_live_instances(STACK_TAG, of_this_stack, opts))
+
+
+def _bought_as(name: str, opts: pulumi.InvokeOptions) -> Capacity:
+    """Asks AWS and not the state, since somebody may have edited the group in the console."""
+    policies = aws.autoscaling.get_group(name=name, opts=opts).mixed_instances_policies or ()
+    is_spot = any(
+        distribution.on_demand_percentage_above_base_capacity < 100
+        for policy in policies
+        for distribution in policy.instances_distributions
+    )
+    return SPOT if is_spot else ON_DEMAND
+
+
+def _losses(fleet: Fleet, deployed: DeployedState, opts: pulumi.InvokeOptions) -> Iterator[Finding]:
+    existing = deployed.scaling_groups()
+    # Auto Scaling sets this tag itself, so an instance has it whichever launch template it came from.
+    if not (existing and _live_instances(SCALING_GROUP_TAG, f"{existing[0].split('.')[0]}.*", opts)):
+        return
+    losses = defaultdict(list)
+    for name in existing:
+        if not (ids := _live_instances(SCALING_GROUP_TAG, name, opts)):
+            continue
+        cluster, group, zone = name.split(".")
+        left = terminations(fleet, group, zone, len(ids), _bought_as(name, opts)).values()
+        # After a first run that was killed, no recorded identity has kept the cluster from being renamed.
+        kept = min(left, default=len(ids)) if cluster == fleet.stack.cluster.name else 0
+        if kept < len(ids):
+            some = f"{len(ids) - kept} of " if kept else ""
+            losses[group].append(f"{some}{', '.join(ids)} in {zone}")
+    for group, places in losses.items():
+        message = f"this would end running nodes of {group}: {'; '.join(places)}."
+        if f"group/{group}" in fleet.stack.allowed:
+            yield Finding("gpufleet:allow", f"as allowed, {message}", "warning")
+        else:
+            line = f"gpufleet:allow: [{suggested_allowance(f'group/{group}')}]"
+            # Not under gpufleet:groups, where a secret would hide it.
+            yield Finding("gpufleet:allow", f"{message} Wait until they are gone, or add the line `{line}`.")

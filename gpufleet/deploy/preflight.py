@@ -1,0 +1,72 @@
+"""The checks and look-ups before a run's first resource. They change nothing in AWS or the cluster."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import pulumi
+
+from gpufleet.addons.kubeflow.chart import Chart, write_chart
+from gpufleet.addons.kubeflow.releases import kubeflow_releases
+from gpufleet.base.errors import Finding
+from gpufleet.config import StackConfig
+from gpufleet.deploy import engine
+from gpufleet.deploy.account import Account, survey
+from gpufleet.deploy.guard import guard
+from gpufleet.deploy.identity import check_identity, with_login
+from gpufleet.deploy.state import DeployedState
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.fleet import Fleet, ProgramInputs
+from gpufleet.stackfile.load import examine
+
+# A chart's path is an input of its release, so it must be the same on every machine.
+CHARTS = Path(".gpufleet/charts")
+
+
+@dataclass(frozen=True)
+class Preflight:
+    """What a run has found out. There is no `account` for a cluster outside AWS."""
+
+    fleet: Fleet
+    deployed: DeployedState
+    account: Account | None
+    charts: list[Chart]
+
+
+def preflight(
+    stack: StackConfig,
+    base: Path,
+    inputs: ProgramInputs,
+    secret_keys: frozenset[str],
+    name: str,
+    parent: pulumi.Resource,
+) -> Preflight:
+    """Checks the stack, runs the guard, asks AWS and builds Kubeflow. Raises `UserError` to stop the run."""
+    fleet, findings = examine(stack, base, f"{pulumi.get_project()}/{pulumi.get_stack()}", inputs)
+    fleet, cluster = with_login(fleet, parent), fleet.cluster
+    if isinstance(cluster, AnyCluster) and not Path(cluster.kubeconfig_path).is_file():
+        message = f"there is no file {cluster.kubeconfig_path}. Correct the path."
+        findings.append(Finding("gpufleet:cluster.kubeconfig", message))
+    engine.report(findings, secret_keys)
+    with ThreadPoolExecutor() as background:
+        # The look-ups mostly wait, so Kubeflow is built meanwhile.
+        building = background.submit(_write_charts, fleet, _chart_folder(name))
+        deployed, findings = guard(fleet, name, parent)
+        engine.report(findings, frozenset())
+        engine.report(check_identity(fleet, deployed, parent), frozenset())
+        account, findings = (None, []) if isinstance(cluster, AnyCluster) else survey(fleet, parent, deployed)
+        engine.report(findings, secret_keys)
+        charts, findings = building.result()
+        engine.report(findings, secret_keys)
+    return Preflight(fleet, deployed, account, charts)
+
+
+def _chart_folder(name: str) -> Path:
+    """Each fleet of a program has a folder of its own. The usual name, `fleet`, adds nothing to the path."""
+    return CHARTS / (pulumi.get_stack() + ("" if name == "fleet" else f"@{quote(name, safe='')}"))
+
+
+def _write_charts(fleet: Fleet, folder: Path) -> tuple[list[Chart], list[Finding]]:
+    releases, warnings = kubeflow_releases(fleet)
+    return [write_chart(release, folder / release.name) for release in releases], warnings

@@ -1,0 +1,1 @@
+"""The model of a fleet, in which each fact about a node is computed once. It calls no service."""

@@ -1,0 +1,14 @@
+"""The ways in which a group can buy its instances."""
+
+from gpufleet.config import GroupConfig
+from gpufleet.fleet.capacity.base import Capacity
+from gpufleet.fleet.capacity.on_demand import OnDemand
+from gpufleet.fleet.capacity.reservation import Reservation
+from gpufleet.fleet.capacity.spot import Spot
+
+CAPACITIES: tuple[type[Capacity], ...] = (OnDemand, Spot, Reservation)
+
+
+def capacity_of(group: GroupConfig) -> Capacity:
+    """The kind of capacity that a group's settings name."""
+    return next(kind(group.capacity) for kind in CAPACITIES if kind.is_named_by(group.capacity))

@@ -1,0 +1,49 @@
+"""One change, and how to word it."""
+
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from gpufleet.base.yamlfile import scalar_text
+
+T = TypeVar("T")
+Impact = Literal["none", "future-nodes", "restarts-pods", "terminates-nodes", "replaces-cluster"]
+IMPACTS: tuple[Impact, ...] = (
+    "none",
+    "future-nodes",
+    "restarts-pods",
+    "terminates-nodes",
+    "replaces-cluster",
+)
+# By key: its impact, and how to read it. A value whose order has no meaning is read as a set.
+Rules = Mapping[str, tuple[Impact, Callable[[T], object]]]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of a plan: what changes, and its impact on running work."""
+
+    subject: str
+    impact: Impact
+    detail: str
+
+
+def compare(subject: str, rules: Rules[T], old: T, new: T) -> Iterator[Change]:
+    """Yields a change for each key of the rules whose value differs."""
+    for key, (impact, read) in rules.items():
+        if (before := read(old)) != (after := read(new)):
+            yield Change(subject, impact, difference(key, before, after))
+
+
+def difference(key: str, before: object, after: object) -> str:
+    """Says in words how a key's value changes."""
+    if isinstance(before, Mapping) and isinstance(after, Mapping):
+        before, after = ({f"{k}={v}" for k, v in each.items()} for each in (before, after))
+    if isinstance(before, Set) and isinstance(after, Set):
+        parts = (("adds", after - before), ("removes", before - after))
+        return f"{key}: " + "; ".join(f"{verb} {', '.join(sorted(map(str, s)))}" for verb, s in parts if s)
+    return f"{key}: {_word(before)} → {_word(after)}"
+
+
+def _word(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else scalar_text(value) or "unset"

@@ -1,0 +1,98 @@
+"""What a stack costs with every group at its minimum, and at its maximum."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpufleet.base import pins
+from gpufleet.fleet import system
+from gpufleet.fleet.catalogue import prices
+from gpufleet.fleet.catalogue.instances import PRICES_DATED
+from gpufleet.fleet.cluster import NewEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.node import NodeModel
+
+
+@dataclass(frozen=True)
+class Item:
+    """One line of a stack's cost.
+
+    From `least` to `most` of something. `hourly` is the price of one, or infinity if unknown.
+    """
+
+    name: str
+    hourly: float
+    least: int = 1
+    most: int = 1
+
+    def of(self, count: int) -> float:
+        """The hourly price of this many."""
+        return count * self.hourly if count else 0.0
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a stack costs for an hour."""
+
+    items: tuple[Item, ...]
+    region: str | None
+
+    @classmethod
+    def of(cls, fleet: Fleet) -> "Cost":
+        """Adds up the control plane, the NAT gateway, the system nodes and the groups."""
+        own = _cluster(fleet.cluster) if isinstance(fleet.cluster, NewEks) else ()
+        return cls((*own, *map(_group, fleet.nodes)), fleet.stack.region)
+
+    @property
+    def idle(self) -> float:
+        """The cost with no work."""
+        return sum(item.of(item.least) for item in self.items)
+
+    @property
+    def ceiling(self) -> float:
+        """The cost with every group at its maximum."""
+        return sum(item.of(item.most) for item in self.items)
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether the stack is in another region than the prices are for."""
+        return self.region not in (None, prices.REGION)
+
+    @property
+    def basis(self) -> str:
+        """Says in words which prices these are."""
+        elsewhere = f", so approximate for {self.region}" if self.is_approximate else ""
+        return f"{prices.REGION} on-demand prices of {PRICES_DATED}{elsewhere}"
+
+
+def _cluster(cluster: NewEks) -> Iterator[Item]:
+    is_extended = pins.KUBERNETES[cluster.version].extended_support
+    yield Item("control plane", prices.EXTENDED_CONTROL_PLANE if is_extended else prices.CONTROL_PLANE)
+    if cluster.creates_vpc:
+        yield Item("NAT gateway", prices.NAT_GATEWAY + prices.PUBLIC_ADDRESS)
+    hourly = cluster.system.instance_type.price + prices.disk(system.DISK_GIB, system.DISK_TYPE)
+    yield Item("system nodes", hourly, cluster.system.min_size, cluster.system.max_size)
+
+
+def _group(node: NodeModel) -> Item:
+    config = node.config
+    disk = prices.disk(config.disk_size, config.disk_type) + prices.throughput(node.disk_throughput)
+    return Item(
+        f"group {node.group}", node.hourly + disk, node.capacity.billed_when_idle(config), config.max_size
+    )
+
+
+def per_hour(hourly: float) -> str:
+    """Writes an hourly price for people."""
+    return "unknown" if hourly == math.inf else f"${hourly:,.2f}/h"
+
+
+def per_month(hourly: float) -> str:
+    """Writes an hourly price as a monthly one, for people."""
+    monthly = hourly * prices.HOURS_A_MONTH
+    return "unknown" if hourly == math.inf else f"${monthly:,.{2 if monthly < 100 else 0}f}/month"
+
+
+def as_number(hourly: float) -> float | None:
+    """Writes a price for JSON, where an unknown price is null."""
+    return None if hourly == math.inf else round(hourly, 4)

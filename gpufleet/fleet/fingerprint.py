@@ -1,0 +1,39 @@
+"""A digest that changes with every edit of a stack, except of `mode`, `allow`, `budget` and `protect`."""
+
+import hashlib
+import json
+from typing import Any
+
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.fleet import Fleet
+
+_ORDERED = ("instance_types", "hooks", "command")
+# These need no running pod, so a hibernated stack can take an edit of them.
+_LEFT_OUT: dict[str, Any] = {"mode": True, "allow": True, "budget": True, "cluster": {"protect"}}
+# Version 1 gave these values to a cluster outside AWS, and the digests in its states cover them.
+_VERSION_1_REGION, _VERSION_1_CLUSTER = "us-east-1", {"version": "1.36", "zone": "us-east-1a"}
+
+
+def fingerprint(fleet: Fleet) -> str:
+    """A digest of a fleet's settings. Defaults are left out, so that a key in a later release changes
+    nothing.
+    """
+    settings = fleet.stack.model_dump(mode="json", exclude=_LEFT_OUT, exclude_defaults=True)
+    if isinstance(fleet.cluster, AnyCluster):
+        settings["region"] = _VERSION_1_REGION
+        settings["cluster"] |= _VERSION_1_CLUSTER
+    files = [[hook.script for node in fleet.nodes for hook in node.hooks], [a.objects for a in fleet.agents]]
+    return hashlib.sha256(_text([_canonical(settings), files]).encode()).hexdigest()
+
+
+def _canonical(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _canonical(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        items = list(map(_canonical, value))
+        return items if key in _ORDERED else sorted(items, key=_text)
+    return value
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=str)

@@ -1,0 +1,122 @@
+"""A fleet: one stack's cluster, groups and add-ons, with every setting resolved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from gpufleet.base.login import AwsLogin
+from gpufleet.base.manifests import Manifest
+from gpufleet.config import StackConfig
+from gpufleet.fleet.addon import Addon
+from gpufleet.fleet.agents import Agent
+from gpufleet.fleet.cluster import AnyCluster, ClusterKind, EksCluster, NewEks
+from gpufleet.fleet.node import NodeModel, ZoneShare
+from gpufleet.fleet.own_pods import keep_off_groups
+from gpufleet.fleet.pod import PodSpec
+from gpufleet.fleet.resources import Resources
+from gpufleet.fleet.system import SystemNodes
+
+# On a node that does not exist yet, the autoscaler counts a kube-proxy of its own beside the DaemonSet's.
+IMAGINED_PROXY_REQUESTS = Resources(cpu_milli=100)
+
+
+@dataclass(frozen=True)
+class ProgramInputs:
+    """What is known in advance of the values that a user's program passes beside the stack's settings.
+
+    `subnet_zones` lists the zones of the program's own subnets, and is None if it passes no network.
+    `pod_policies` has the names of the IAM policies for each NAMESPACE/SERVICE_ACCOUNT.
+    """
+
+    subnet_zones: tuple[str, ...] | None = None
+    pod_policies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """Everything that one stack deploys.
+
+    `id` is project/stack/cluster, the value of the `gpufleet/stack` tag. `addons` holds every add-on that
+    gpufleet has, whether this fleet wants it or not.
+    """
+
+    id: str
+    stack: StackConfig
+    base: Path
+    cluster: ClusterKind
+    nodes: tuple[NodeModel, ...]
+    agents: tuple[Agent, ...]
+    addons: tuple[Addon, ...]
+    inputs: ProgramInputs
+    login: AwsLogin = field(default_factory=AwsLogin)
+
+    @property
+    def eks(self) -> EksCluster:
+        """The cluster, for code that runs only for a stack in AWS, such as the code for a group."""
+        if isinstance(self.cluster, AnyCluster):
+            raise TypeError("a cluster given by kubeconfig has no region, zone or version")
+        return self.cluster
+
+    @property
+    def system(self) -> SystemNodes | None:
+        """The system nodes, which only a cluster that the stack creates has."""
+        return self.cluster.system if isinstance(self.cluster, NewEks) else None
+
+    @property
+    def zones(self) -> list[str]:
+        """The zones in which the stack can have nodes."""
+        home = [self.cluster.zone] if isinstance(self.cluster, NewEks) else []
+        return sorted({*home, *(share.zone for node in self.nodes for share in node.shares)})
+
+    @cached_property
+    def has_cpu_groups(self) -> bool:
+        """Whether a group lacks an accelerator's taint, so that gpufleet's own pods must be kept off it."""
+        return any(not node.accelerator.taints for node in self.nodes)
+
+    @cached_property
+    def wanted_addons(self) -> list[Addon]:
+        """The add-ons that the fleet needs, including those that the cluster's owner provides."""
+        return [addon for addon in self.addons if addon.is_wanted(self)]
+
+    @property
+    def installed_addons(self) -> list[Addon]:
+        """The add-ons that the fleet needs, and that are not in `cluster.provided`."""
+        provided = self.stack.cluster.provided
+        return [a for a in self.wanted_addons if not (a.providable and a.providable.word in provided)]
+
+    @property
+    def csi_drivers(self) -> list[str]:
+        """The names of the storage drivers that run on the nodes."""
+        return [addon.csi_driver for addon in self.wanted_addons if addon.csi_driver]
+
+    def objects_of(self, addon: Addon) -> list[Manifest]:
+        """An add-on's Kubernetes objects, as they are installed."""
+        objects = addon.objects(self)
+        if self.has_cpu_groups:
+            keep_off_groups(objects)
+        return objects
+
+    def sizes(self, share: ZoneShare) -> tuple[int, int]:
+        """An Auto Scaling group's minimum and maximum in the stack's mode."""
+        mode = self.stack.mode
+        return share.min_size if mode == "awake" else 0, 0 if mode == "hibernated" else share.max_size
+
+    def largest_pod(self, node: NodeModel) -> Resources:
+        """The most that a pod can request and still wake the group: a node's room after every DaemonSet."""
+        return node.allocatable - sum(self.daemons(node), Resources())
+
+    def daemons(self, node: NodeModel) -> list[Resources]:
+        """The requests of each pod that a new node of the group has before any work."""
+        choices = [node.labels_in(share.zone, kind) for share in node.shares for kind in node.types]
+        return [IMAGINED_PROXY_REQUESTS, *self.daemons_on(choices)]
+
+    def daemons_on(self, choices: Sequence[Mapping[str, str]]) -> list[Resources]:
+        """The requests of each DaemonSet that selects a node with any one of these sets of labels."""
+        return [requests for pod, requests in self._daemon_pods if not all(map(pod.unmet, choices))]
+
+    @cached_property
+    def _daemon_pods(self) -> list[tuple[PodSpec, Resources]]:
+        """An add-on that the cluster's owner provides is taken to request what gpufleet's own would."""
+        pods = (pod for addon in self.wanted_addons for pod in addon.daemon_pods(self))
+        return [(pod, Resources.covering(pod.requests)) for pod in pods]

@@ -1,0 +1,172 @@
+"""The node model: everything that is known of a group's nodes before one exists."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gpufleet.base.labels import EFA_LABEL, EFA_RESOURCE, GROUP_LABEL, HUGE_PAGES_RESOURCE, Taint
+from gpufleet.config import GroupConfig
+from gpufleet.config.fields import seconds
+from gpufleet.fleet import efa, resources
+from gpufleet.fleet.boot.steps import Step
+from gpufleet.fleet.catalogue.instances import InstanceType
+from gpufleet.fleet.cluster import EksCluster
+from gpufleet.fleet.hooks import BASE_BOOT_SECONDS, Hook
+from gpufleet.fleet.image import Image
+from gpufleet.fleet.labels import standard_labels
+from gpufleet.fleet.resources import Resources
+
+if TYPE_CHECKING:
+    from gpufleet.fleet.accelerators.base import Accelerator
+    from gpufleet.fleet.capacity.base import Capacity
+
+
+@dataclass(frozen=True)
+class ZoneShare:
+    """A group's part in one zone, which is one Auto Scaling group."""
+
+    name: str
+    zone: str
+    min_size: int
+    max_size: int
+
+
+@dataclass(frozen=True)
+class NodeModel:
+    """What every node of a group is sure to have: the minimum over the group's types."""
+
+    group: str
+    config: GroupConfig
+    types: tuple[InstanceType, ...]
+    gpus: int
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    max_pods: int
+    reserved: Resources
+    allocatable: Resources
+    accelerator: "Accelerator"
+    capacity: "Capacity"
+    image: Image
+    hooks: tuple[Hook, ...]
+    shares: tuple[ZoneShare, ...]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        group: GroupConfig,
+        cluster: EksCluster,
+        types: Sequence[InstanceType],
+        hooks: Sequence[Hook],
+        accelerator: "Accelerator",
+        capacity: "Capacity",
+    ) -> "NodeModel":
+        """Builds the model of a group whose types, hooks, accelerator and capacity have been resolved."""
+        vcpus = min(t.vcpus for t in types)
+        max_pods = min(t.max_pods for t in types)
+        reserved = resources.kube_reserved(vcpus, max_pods)
+        labels = {
+            **group.labels,
+            GROUP_LABEL: name,
+            **accelerator.labels(group, types),
+            **capacity.labels,
+            **({EFA_LABEL: "true"} if group.efa else {}),
+        }
+        taints = {*accelerator.taints, *capacity.taints, *map(Taint.parse, group.taints)}
+        # A type with no local disk is refused, and must not also be said to have no room.
+        local_gb = min(t.local_disk_gb for t in types) if group.local_disks else 0
+        disk_gib = local_gb * 10**9 / 2**30 or group.disk_size
+        huge_pages = Resources(
+            memory_mib=2 * efa.HUGE_PAGES if group.efa and all(t.efa_interfaces for t in types) else 0
+        )
+        return cls(
+            group=name,
+            config=group,
+            types=tuple(types),
+            gpus=min(t.gpus for t in types),
+            labels=dict(sorted(labels.items())),
+            taints=tuple(sorted(taints)),
+            max_pods=max_pods,
+            reserved=reserved,
+            allocatable=resources.allocatable(
+                vcpus, min(t.memory_mib for t in types), disk_gib, reserved + huge_pages
+            ),
+            accelerator=accelerator,
+            capacity=capacity,
+            image=accelerator.image(group, types, cluster.version),
+            hooks=tuple(hooks),
+            shares=_shares(f"{cluster.name}.{name}", group, group.zones or (cluster.zone,)),
+        )
+
+    def labels_in(self, zone: str, kind: InstanceType) -> dict[str, str]:
+        """Every label of a live node."""
+        return {**standard_labels(kind, zone), **self.labels}
+
+    @property
+    def advertised_gpus(self) -> int:
+        """The number of GPUs, or of shares of GPUs, that a node offers to pods."""
+        return self.accelerator.advertised(self)
+
+    @property
+    def gpu_names(self) -> str:
+        """The GPU models of the group's types, such as `L4 or A10G`."""
+        return " or ".join(dict.fromkeys(kind.gpu_name for kind in self.types))
+
+    @property
+    def devices(self) -> dict[str, str]:
+        """What a node advertises beside CPU, memory, disk and pods."""
+        fabric = {
+            EFA_RESOURCE: str(self.types[0].efa_interfaces),
+            HUGE_PAGES_RESOURCE: f"{2 * efa.HUGE_PAGES}Mi",
+        }
+        gpus = {self.accelerator.resource: str(self.advertised_gpus)} if self.accelerator.resource else {}
+        return gpus | (fabric if self.config.efa else {})
+
+    @property
+    def pulls_fast(self) -> bool:
+        """Whether images are pulled in parallel. That needs a fast disk, and a node that is not small."""
+        has_fast_disk = self.config.local_disks or (
+            bool(self.config.prepull) and self.config.disk_type == "gp3"
+        )
+        return has_fast_disk and all(t.vcpus >= 4 and t.memory_mib >= 7 * 1024 for t in self.types)
+
+    @property
+    def disk_throughput(self) -> int | None:
+        """The root volume's throughput in MB/s, as AWS advises it for parallel pulls."""
+        return 600 if self.pulls_fast and not self.config.local_disks else None
+
+    @property
+    def rank(self) -> tuple[float, bool]:
+        """The group's place in the order in which the autoscaler tries the groups, lowest first."""
+        return self.capacity.rank(self.types)
+
+    @property
+    def idle_seconds(self) -> int:
+        """How long an unused node is kept."""
+        return seconds(self.config.idle_timeout)
+
+    @property
+    def hourly(self) -> float:
+        """The price of the most expensive type, or infinity if a type has no known price."""
+        return max(t.price for t in self.types)
+
+    @property
+    def hardware_steps(self) -> list[Step]:
+        """gpufleet's own boot steps, which prepare and check the node's devices before kubelet starts."""
+        return [*([efa.huge_pages_step()] if self.config.efa else []), *self.accelerator.boot_steps(self)]
+
+    @property
+    def boot_seconds(self) -> int:
+        """The longest that a healthy node may take to join."""
+        hooks = sum(hook.timeout for hook in self.hooks if hook.phase != "joined")
+        return BASE_BOOT_SECONDS + hooks + sum(step.timeout for step in self.hardware_steps)
+
+
+def _shares(prefix: str, group: GroupConfig, zones: Sequence[str]) -> tuple[ZoneShare, ...]:
+    def share(total: int, index: int) -> int:
+        return total // len(zones) + (index < total % len(zones))
+
+    return tuple(
+        ZoneShare(f"{prefix}.{zone}", zone, share(group.min_size, index), share(group.max_size, index))
+        for index, zone in enumerate(sorted(zones))
+    )

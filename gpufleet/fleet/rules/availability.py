@@ -1,0 +1,97 @@
+"""Rules for what an account can launch, given what AWS says that it offers and allows."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+
+from gpufleet.base.errors import Finding
+from gpufleet.fleet.capacity.base import Quota
+from gpufleet.fleet.catalogue.instances import SUCCESSORS
+from gpufleet.fleet.cluster import ExistingEks, NewEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.quota import quotas_needed, sized_groups
+
+# The zones that offer each type.
+Offerings = Mapping[str, Collection[str]]
+
+
+def live_questions(fleet: Fleet) -> list[str]:
+    """The names of the questions that `check --live` asks for this fleet."""
+    applies = {
+        "offerings": type_names(fleet),
+        "quotas": type_names(fleet),
+        "reservations": any(node.capacity.launch.reservation for node in fleet.nodes),
+        "network": fleet.stack.network.vpc_id,
+        "cluster": isinstance(fleet.cluster, ExistingEks),
+        "controllers": not isinstance(fleet.cluster, NewEks),
+    }
+    return [question for question, is_asked in applies.items() if is_asked]
+
+
+def type_names(fleet: Fleet) -> list[str]:
+    """The names of all the instance types that the fleet uses."""
+    return sorted({kind.name for group in sized_groups(fleet) for kind in group.types})
+
+
+def offered_types(node: NodeModel, zone: str, offered: Offerings) -> tuple[str, ...]:
+    """The group's types that a zone offers."""
+    return tuple(kind.name for kind in node.types if zone in offered[kind.name])
+
+
+def check_offerings(fleet: Fleet, offered: Offerings, deployed: Collection[str]) -> Iterator[Finding]:
+    """Checks that each zone offers a type of its group. `deployed` names the existing Auto Scaling groups."""
+    home = fleet.eks.zone
+    if fleet.system and home not in offered[system := fleet.system.instance_type.name]:
+        message = f'"{system}" is not offered in {home}. {_where(offered[system])}'
+        yield Finding("gpufleet:cluster.system.instanceType", message)
+    for node in fleet.nodes:
+        path = f"gpufleet:groups.{node.group}.instanceTypes"
+        listed = tuple(kind.name for kind in node.types)
+        for share in node.shares:
+            usable = offered_types(node, share.zone, offered)
+            lacking = (
+                f"{share.zone} does not offer {', '.join(name for name in listed if name not in usable)}"
+            )
+            if not usable:
+                successors = [s for name in listed for s in SUCCESSORS.get(name, ())]
+                elsewhere = {other for name in listed for other in offered[name]}
+                message = f"{lacking}, so no node could start there. {_where(elsewhere)}"
+                message += f" Successors: {', '.join(successors)}." if successors else ""
+                # An error would block every other edit of a stack whose type AWS has withdrawn.
+                yield Finding(path, message, "warning" if share.name in deployed else "error")
+            elif usable != listed:
+                yield Finding(path, f"{lacking}, so it is left out there.", "warning")
+
+
+def _where(zones: Collection[str]) -> str:
+    if not zones:
+        return "No zone of this region offers it: use another type or region."
+    return f"Use another type, or a zone that offers it: {', '.join(sorted(zones))}."
+
+
+def check_quotas(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[Finding]:
+    """An error for a group that cannot have its first nodes, and a warning where not all can be full."""
+    needed = quotas_needed(fleet)
+
+    def advice(quota: Quota) -> str:
+        return (
+            f"The account's quota of {quota.name} is {granted[quota]} vCPUs, and the stack needs "
+            f"{needed[quota]}. Ask for more: aws service-quotas request-service-quota-increase --region "
+            f"{fleet.stack.region} --service-code ec2 --quota-code {quota.code} "
+            f"--desired-value {needed[quota]}"
+        )
+
+    named = set()
+    for group in sized_groups(fleet):
+        count, first = max(group.least, 1), group.capacity.quota(group.types[0])
+        if group.most and all(
+            granted.get(group.capacity.quota(t), math.inf) < count * t.vcpus for t in group.types
+        ):
+            named.add(first)
+            lack = "no node can start" if count == 1 else f"its minimum of {count} nodes cannot start"
+            yield Finding(group.path, f"{lack}. {advice(first)}")
+    for quota in sorted(granted.keys() - named):
+        if granted[quota] < needed[quota]:
+            yield Finding(
+                "gpufleet:groups", f"not every group can reach its maxSize. {advice(quota)}", "warning"
+            )

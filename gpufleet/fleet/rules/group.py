@@ -1,0 +1,60 @@
+"""Rules for a group that hold whatever its instance types are."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from gpufleet.base import pins
+from gpufleet.base.errors import Finding
+from gpufleet.base.labels import Taint
+from gpufleet.config import GroupConfig
+from gpufleet.fleet.capacity import capacity_of
+from gpufleet.fleet.cluster import EksCluster
+from gpufleet.fleet.rules.cluster import outside_region
+
+DEFAULT_SECURITY_GROUPS = 5
+
+
+def check_group(name: str, group: GroupConfig, cluster: EksCluster) -> Iterator[Finding]:
+    """Checks a group's sizes, zones, taints, hooks, security groups and image."""
+    path = f"gpufleet:groups.{name}"
+    if group.min_size > group.max_size:
+        message = f"{group.min_size} is above maxSize ({group.max_size}). Lower it, or raise maxSize."
+        yield Finding(f"{path}.minSize", message, reads=(f"{path}.maxSize",))
+    zones = group.zones or ()
+    if 0 < group.max_size < len(zones):
+        message = (
+            f"{group.max_size} leaves some of the {len(zones)} zones no node. Use 0, or {len(zones)} or more."
+        )
+        yield Finding(f"{path}.maxSize", message)
+    for zone in zones:
+        yield from outside_region(f"{path}.zones", zone, cluster.region)
+    if zones and cluster.zone not in zones:
+        message = f"leaves out {cluster.zone}, where volumes live. A pod with a volume cannot use this group."
+        yield Finding(f"{path}.zones", message, "warning", reads=("gpufleet:cluster.zone",))
+    for key in _repeated(t.key for t in {*map(Taint.parse, group.taints), *capacity_of(group).taints}):
+        yield Finding(
+            f"{path}.taints", f'"{key}" is used twice, and the autoscaler reads one taint a key. Keep one.'
+        )
+    for hook in _repeated(hook.name for hook in group.hooks):
+        yield Finding(f"{path}.hooks", f'"{hook}" names two hooks. Rename one.')
+    # The cluster's own security group, and with EFA one more, come beside those listed.
+    if (count := len(group.security_group_ids) + 1 + group.efa) > DEFAULT_SECURITY_GROUPS:
+        message = (
+            f"gives a node {count} security groups, and EC2's default quota is {DEFAULT_SECURITY_GROUPS}. "
+            "Unless the account's quota is higher, no node can start. List fewer."
+        )
+        yield Finding(f"{path}.securityGroupIds", message, "warning")
+    version = cluster.version
+    if group.ami and group.ami.startswith("v") and group.ami < pins.KUBERNETES[version].no_ami_before:
+        message = (
+            f'the image "{group.ami}" is older than Kubernetes {version}, and does not support it. '
+            f"Use a release like {pins.KUBERNETES[version].ami_release}."
+        )
+        yield Finding(f"{path}.ami", message, reads=("gpufleet:cluster.version",))
+    if group.ami == "latest":
+        message = '"latest" changes new nodes with no edit to review. Pin a release, like v20260714.'
+        yield Finding(f"{path}.ami", message, "warning")
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return sorted(name for name, count in Counter(names).items() if count > 1)

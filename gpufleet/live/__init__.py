@@ -1,1 +1,0 @@
-"""What the commands ask of AWS, of the cluster and of Pulumi."""

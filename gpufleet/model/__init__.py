@@ -1,1 +1,0 @@
-"""The node model: each fact about a node, computed once."""

@@ -1,0 +1,158 @@
+"""What keeps a pod from a place, by the scheduler's rules, and how to fix that."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from gpufleet.base.labels import GPU_RESOURCE, Taint
+from gpufleet.base.quantity import show_quantity
+from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.placement import tolerations
+from gpufleet.fleet.pod import Amounts, Expression, PodSpec, Toleration, is_extended
+from gpufleet.offline.explain import spellings
+from gpufleet.offline.explain.places import Place
+from gpufleet.offline.workloads.workload import Dialect
+
+# Of the groups that come equally near to taking a pod, how many get their reasons listed.
+NEAREST = 3
+
+Cause = Literal["taint", "selector", "too large", "volume's zone", "at maximum"]
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """One reason why a pod does not fit a place, with the fix."""
+
+    cause: Cause
+    message: str
+
+
+@dataclass(frozen=True)
+class Pod:
+    """A pod as the scheduler gets it. `zone` is that of its volumes, if they have one."""
+
+    spec: PodSpec
+    requests: Amounts
+    tolerations: tuple[Toleration, ...]
+    zone: str | None
+    dialect: Dialect
+
+    @property
+    def wants_gpu(self) -> bool:
+        """Whether the pod requests a GPU, by any name."""
+        return any(amount and spellings.is_gpu(name) for name, amount in self.requests.items())
+
+    def untolerated(self, place: Place) -> list[Taint]:
+        """The place's taints that keep the pod off."""
+        return [t for t in place.taints if not any(each.tolerates(t) for each in self.tolerations)]
+
+    def unmet(self, place: Place) -> list[Expression]:
+        """The pod's selectors that the place fails, as the autoscaler expects its labels or as a node has
+        them.
+        """
+        if not place.is_known:
+            return [each for each in self.spec.unmet({}) if each.key.startswith("gpufleet/") or not each.key]
+        return self.spec.unmet(place.labels) or self.spec.unmet(place.live_labels)
+
+    def lacking(self, place: Place) -> list[str]:
+        """The resources of which the place has too little."""
+        return [name for name, amount in self.requests.items() if amount and amount > place.room.get(name, 0)]
+
+    def fits(self, place: Place) -> bool:
+        """Whether the pod can run on a new node of the place."""
+        return (
+            place.max_nodes > 0
+            and self.zone in (None, place.zone)
+            and not (self.lacking(place) or self.untolerated(place) or self.unmet(place))
+        )
+
+
+def nearest_obstacles(pod: Pod, places: Sequence[Place], nodes: Sequence[NodeModel]) -> list[Obstacle]:
+    """Explains why a pod fits nowhere, for the places that it is meant for and comes nearest to fitting."""
+    system, *groups = places
+    selected = [place for place in groups if not pod.unmet(place)]
+    if pod.wants_gpu:
+        meant = [p for p in selected if p.has_gpus] or selected or [p for p in groups if p.has_gpus]
+    elif pod.unmet(system):
+        meant = selected
+    else:
+        meant = [system, *(place for place in selected if not place.has_gpus)]
+    found = [(place.name, list(_obstacles(pod, place, nodes))) for place in meant or [system]]
+    fewest = min(len(each) for _, each in found)
+    nearest = {name: each for name, each in found if len(each) == fewest}
+    names = defaultdict(list)
+    for name in list(nearest)[:NEAREST]:
+        for obstacle in nearest[name]:
+            names[obstacle].append(name)
+    return [
+        Obstacle(each.cause, f"on {' and '.join(where)}, {each.message}") for each, where in names.items()
+    ]
+
+
+def _obstacles(pod: Pod, place: Place, nodes: Sequence[NodeModel]) -> Iterator[Obstacle]:
+    if not place.max_nodes:
+        yield Obstacle("at maximum", "its maxSize is 0. Raise it.")
+    for expression in pod.unmet(place):
+        yield Obstacle("selector", selector_message(expression, place, nodes))
+    for taint in pod.untolerated(place):
+        # Asking for the GPU by its right name brings this toleration.
+        if not (taint.key == GPU_RESOURCE and pod.wants_gpu):
+            yield Obstacle("taint", _taint_message(taint, pod))
+    for name in pod.lacking(place):
+        yield Obstacle("too large", size_message(name, pod, place))
+    if pod.zone not in (None, place.zone):
+        message = f"its volume is in {pod.zone}, and the group is not. Add that zone to the group's zones."
+        yield Obstacle("volume's zone", message)
+
+
+def selector_message(expression: Expression, place: Place, nodes: Sequence[NodeModel]) -> str:
+    """Explains a selector that the place does not match, with the fix."""
+    key, values = expression.key, expression.values
+    if not key:
+        return "its affinity has an empty term, which matches no node. Remove it."
+    is_plain = expression.operator == "In" and len(values) == 1
+    wanted = f"{key}={values[0]}" if is_plain else f"{key} {expression.operator} {', '.join(values)}".strip()
+    if key in place.live_labels and not expression.holds(place.live_labels):
+        return (
+            f"it selects {wanted}, and the nodes have {place.live_labels[key]}. "
+            "Change the selector or the label."
+        )
+    advice = spellings.label_advice(key, values, place.node, nodes)
+    return f"it selects {wanted}, a label that the nodes lack. {advice}"
+
+
+def _taint_message(taint: Taint, pod: Pod) -> str:
+    if taint.key == GPU_RESOURCE:
+        setting = pod.dialect.setting("limit", taint.key)
+        return f"it asks for no GPU, so the taint {taint} bars it. Set {setting}."
+    fields = ", ".join(f'{key}: "{value}"' for key, value in tolerations([taint])[0].items())
+    return f"it does not tolerate the taint {taint}. Add {{{fields}}} to {pod.dialect.tolerations}."
+
+
+def size_message(name: str, pod: Pod, place: Place) -> str:
+    """Explains a request that is too large for the place, with the fix."""
+    amount = pod.requests[name]
+    asked = f"it asks for {_words(name, amount)}"
+    if name not in place.room:
+        return f"{asked}, which the nodes do not have. {spellings.resource_advice(name)}"
+    room = place.room[name]
+    if is_extended(name):
+        setting = pod.dialect.setting("limit", name)
+        return f"{asked}, and a node has {room}. Lower {setting}, or use a larger type."
+    holders = (pod.spec.resources, *(container.resources for container in pod.spec.all_containers))
+    why = "" if any(name in each.requests for each in holders) else ", since a limit stands in for a request"
+    # The difference is Istio's sidecar.
+    most = pod.dialect.amount(name, room - amount + pod.spec.requests.get(name, 0))
+    over = ", over all its containers" if len(holders) > 2 else ""
+    return (
+        f"{asked}{why}. A node has {_words(name, room, down=True)} left once kubelet and the DaemonSets have "
+        f"theirs. Set {pod.dialect.setting('request', name)} to {most} or less{over}."
+    )
+
+
+def _words(name: str, amount: Decimal, down: bool = False) -> str:
+    return (
+        f"{amount.normalize():f} CPUs" if name == "cpu" else f"{show_quantity(name, amount, down)} of {name}"
+    )

@@ -1,0 +1,79 @@
+"""Where a pod could go: a new node of each group, in each of its zones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+from gpufleet.base.labels import GPU_RESOURCE, Taint
+from gpufleet.base.quantity import parse_quantity
+from gpufleet.fleet.cluster import AnyCluster, ExistingEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.labels import UNFORESEEN
+from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.pod import Amounts
+from gpufleet.fleet.resources import Resources
+
+SYSTEM = "the system nodes"
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """A new node of one group in one zone, or the nodes outside the groups.
+
+    `room` is what a new node has left for pods. `node` is None for the system nodes.
+    """
+
+    node: NodeModel | None
+    zone: str | None
+    live_labels: Mapping[str, str]
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    room: Amounts
+    max_nodes: int
+    is_known: bool = True
+
+    @property
+    def has_gpus(self) -> bool:
+        """Whether this is a GPU group."""
+        return self.node is not None and self.node.gpus > 0
+
+    @property
+    def name(self) -> str:
+        """The name of the place in messages."""
+        return self.node.group if self.node else SYSTEM if self.is_known else "the cluster's own nodes"
+
+
+def places_of(fleet: Fleet) -> list[Place]:
+    """Lists a fleet's places, in the order in which the autoscaler tries them."""
+    places = [_outside_groups(fleet)]
+    for node in sorted(fleet.nodes, key=lambda node: node.rank):
+        room = _room(node.allocatable, node.max_pods, fleet.daemons(node))
+        room |= {name: parse_quantity(amount) for name, amount in node.devices.items()}
+        barring = tuple(taint for taint in node.taints if taint.effect != "PreferNoSchedule")
+        for share in node.shares:
+            # The autoscaler takes a group's nodes to be of its first type.
+            live = node.labels_in(share.zone, node.types[0])
+            foreseen = {key: value for key, value in live.items() if key not in UNFORESEEN}
+            places.append(Place(node, share.zone, live, foreseen, barring, room, share.max_size))
+    return places
+
+
+def _outside_groups(fleet: Fleet) -> Place:
+    cluster = fleet.cluster
+    if isinstance(cluster, AnyCluster):
+        return _unknown_nodes(None, has_gpus=True)
+    if isinstance(cluster, ExistingEks):
+        return _unknown_nodes(cluster.zone, has_gpus=False)
+    system, labels = cluster.system, cluster.system.labels_in(cluster.zone)
+    room = _room(system.allocatable, system.max_pods, fleet.daemons_on([labels]))
+    return Place(None, cluster.zone, labels, labels, (), room, system.max_size)
+
+
+def _unknown_nodes(zone: str | None, has_gpus: bool) -> Place:
+    """They are taken to have room, and any label but ours."""
+    names = [*Resources().quantities(), "pods", *([GPU_RESOURCE] if has_gpus else [])]
+    return Place(None, zone, {}, {}, (), dict.fromkeys(names, Decimal(2**63)), max_nodes=1000, is_known=False)
+
+
+def _room(allocatable: Resources, max_pods: int, daemons: list[Resources]) -> dict[str, Decimal]:
+    return (allocatable - sum(daemons, Resources())).amounts() | {"pods": Decimal(max_pods - len(daemons))}

@@ -1,0 +1,54 @@
+"""Verdicts as text and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gpufleet.fleet.cost import as_number, per_hour
+from gpufleet.offline.explain.verdict import Verdict
+
+
+def as_json(file: Path, verdict: Verdict) -> dict[str, Any]:
+    """A verdict as `explain --json` prints it."""
+    return {
+        "name": verdict.workload.name,
+        "kind": verdict.workload.kind,
+        "file": str(file),
+        "runs": verdict.runs,
+        "refused": verdict.is_refused,
+        "groups": verdict.groups,
+        "reasons": [*verdict.faults, *(f"not judged: {each}" for each in verdict.unknowns)],
+        "warnings": verdict.warnings,
+        "nodes": _group_nodes(verdict) if verdict.runs else {},
+        "hourly": as_number(verdict.hourly) if verdict.runs else None,
+    }
+
+
+def as_lines(verdict: Verdict) -> Iterator[str]:
+    """A verdict as lines of text."""
+    outcome = _where(verdict) if verdict.runs else "is not judged" if verdict.runs is None else "does not run"
+    yield f"{verdict.workload.kind} {verdict.workload.name}: {outcome}"
+    yield from (f"  - {note}" for note in verdict.faults)
+    yield from (f"  ? {note}" for note in verdict.unknowns)
+    yield from (f"  warning: {note}" for note in verdict.warnings)
+
+
+def _group_nodes(verdict: Verdict) -> dict[str, int]:
+    return dict(Counter(place.name for place in verdict.nodes.elements() if place.node))
+
+
+def _where(verdict: Verdict) -> str:
+    if verdict.workload.kind == "DaemonSet":
+        return f"runs on {', '.join(dict.fromkeys(place.name for place in verdict.places))}"
+    nodes = _group_nodes(verdict)
+    if not nodes:
+        return f"runs on {next(iter(verdict.nodes)).name}"
+    started = " and ".join(f"{count} node{'s' * (count > 1)} of {group}" for group, count in nodes.items())
+    others = [group for group in verdict.groups if group not in nodes]
+    also = f". It also fits {', '.join(others)}" if others else ""
+    most = (
+        "at most " if any(place.node and place.node.capacity.is_discounted for place in verdict.nodes) else ""
+    )
+    price = per_hour(verdict.hourly).replace("unknown", "an unknown price")
+    return f"runs on {started}, for {most}{price}{also}"

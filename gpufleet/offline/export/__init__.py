@@ -1,0 +1,1 @@
+"""`gpufleet export`: the settings that other tools need to reach the groups."""

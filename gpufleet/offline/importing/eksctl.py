@@ -1,0 +1,123 @@
+"""eksctl's ClusterConfig."""
+
+import re
+from typing import Any
+
+from gpufleet.base.document import find, map_at, text_at
+from gpufleet.base.yamlfile import scalar_text
+from gpufleet.offline.importing.draft import ClusterDraft, GroupDraft, is_all_spot
+from gpufleet.offline.importing.source import Source, is_placeholder
+
+DEFAULT_SIZE = 2
+# Every node's role has these, or no longer needs them.
+_STANDARD_POLICIES = re.compile(
+    r"/(AmazonEKSWorkerNodePolicy|AmazonEKS_CNI_Policy|AmazonEC2ContainerRegistry(ReadOnly|PullOnly))$"
+)
+
+
+def read(source: Source) -> ClusterDraft:
+    """Reads a ClusterConfig into a draft."""
+    draft = ClusterDraft(
+        source.text("metadata.name"), source.text("metadata.region"), source.text("metadata.version")
+    )
+    if access := source.texts("vpc.publicAccessCIDRs"):
+        draft.settings["publicAccessCidrs"] = access
+    if source.text("vpc.clusterEndpoints.publicAccess") == "false":
+        draft.settings["publicAccessCidrs"] = []
+    draft.network = _network(source)
+    zones, tags = source.texts("availabilityZones"), source.pairs("metadata.tags")
+    keeps_vpc = "vpcId" in draft.network
+    for key in ("nodeGroups", "managedNodeGroups"):
+        for each in source.items(key):
+            part = source.part(scalar_text(find(each, "name")), each)
+            draft.groups.append(_group(part, zones, tags, keeps_vpc))
+    source.note_the_rest()
+    return draft
+
+
+def _network(source: Source) -> dict[str, Any]:
+    if vpc := source.text("vpc.id"):
+        private = map_at({"subnets": source.take("vpc.subnets.private")}, "subnets")
+        subnets = [text_at(each, "id") for each in private.values()]
+        if subnets and all(subnets) and not any(map(is_placeholder, subnets)):
+            return {"vpcId": vpc, "subnetIds": subnets}
+        source.note("left out vpc.id and vpc.subnets.private: each subnet needs its real id. A VPC is made.")
+    return {"cidr": cidr} if (cidr := source.text("vpc.cidr")) else {}
+
+
+def _group(source: Source, zones: list[str], tags: dict[str, str], keeps_vpc: bool) -> GroupDraft:
+    types = source.texts("instancesDistribution.instanceTypes") or source.texts("instanceTypes")
+    single = source.text("instanceType")
+    least, most = source.count("minSize"), source.count("maxSize")
+    usual = next(n for n in (_desired(source), least, most, DEFAULT_SIZE) if n is not None)
+    hooks = [
+        {"name": f"pre-bootstrap-{number}", "run": command, "when": "before-gpu"}
+        for number, command in enumerate(source.texts("preBootstrapCommands"), 1)
+    ]
+    return GroupDraft(
+        source,
+        name=source.text("name"),
+        types=types or [single],
+        min_size=usual if least is None else least,
+        max_size=usual if most is None else most,
+        zones=source.texts("availabilityZones") or zones,
+        labels=source.pairs("labels"),
+        taints=_taints(source),
+        tags=tags | source.pairs("tags"),
+        hooks=hooks,
+        settings={
+            "diskSize": source.count("volumeSize"),
+            "diskType": source.text("volumeType"),
+            "capacity": _capacity(source),
+            "efa": source.is_on("efaEnabled"),
+            "localDisks": _stripes_disks(source),
+            "securityGroupIds": _security_groups(source, keeps_vpc),
+            "nodeIamPolicies": [
+                a for a in source.texts("iam.attachPolicyARNs") if not _STANDARD_POLICIES.search(a)
+            ],
+        },
+    )
+
+
+def _security_groups(source: Source, keeps_vpc: bool) -> list[str]:
+    listed = source.texts("securityGroups.attachIDs")
+    if listed and not keeps_vpc:
+        source.note("left out securityGroups.attachIDs: they belong to a VPC, and the stack makes a new one.")
+    return listed if keeps_vpc else []
+
+
+def _desired(source: Source) -> int | None:
+    """Read from a copy, so that it still gets its note."""
+    return Source(source.label, source.document, []).count("desiredCapacity")
+
+
+def _taints(source: Source) -> list[str]:
+    """A map of `key: value:Effect`, or a list with three fields."""
+    if isinstance(source.take("taints"), dict):
+        return [
+            f"{key}={rest if ':' in rest else f':{rest}'}" for key, rest in source.pairs("taints").items()
+        ]
+    return [
+        "{}={}:{}".format(*(scalar_text(find(each, key)) for key in ("key", "value", "effect")))
+        for each in source.items("taints")
+    ]
+
+
+def _capacity(source: Source) -> Any:
+    reservation = source.text("capacityReservation.capacityReservationTarget.capacityReservationID")
+    if source.text("instanceMarketOptions.marketType") == "capacity-block":
+        source.note("left out its Capacity Block, which is not supported. It is carried as on demand.")
+    elif reservation:
+        return {"reservation": reservation}
+    mix = "instancesDistribution.onDemand"
+    is_spot = is_all_spot(source, f"{mix}BaseCapacity", f"{mix}PercentageAboveBaseCapacity")
+    return "spot" if source.is_on("spot") or is_spot else None
+
+
+def _stripes_disks(source: Source) -> bool:
+    command = str(source.take("overrideBootstrapCommand") or "")
+    is_striped = bool(re.search(r"strategy:\s*RAID0|--local-disks[ =]raid0", command))
+    if command:
+        kept = ", but for its RAID0, which is localDisks" if is_striped else ""
+        source.note(f"left out overrideBootstrapCommand{kept}: gpufleet writes how a node joins.")
+    return is_striped

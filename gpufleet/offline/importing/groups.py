@@ -1,0 +1,72 @@
+"""Makes a valid group of a draft. Whatever it changes or drops gets a note."""
+
+from typing import Any
+
+from gpufleet.base.labels import EFFECTS, GPU_TAINT, GROUP_LABEL, SPOT_TAINT
+from gpufleet.fleet.catalogue.instances import CATALOGUE
+from gpufleet.fleet.tags import TEMPLATE
+from gpufleet.offline.importing.draft import GroupDraft
+from gpufleet.offline.importing.hooks import usable_hooks
+from gpufleet.offline.importing.instance_types import usable_types
+
+_NAME_LABELS = ("kops.k8s.io/instancegroup", "alpha.eksctl.io/nodegroup-name", "eks.amazonaws.com/nodegroup")
+_DERIVED_TAGS = ("k8s.io/cluster-autoscaler", "kubernetes.io/cluster/")
+
+
+def group_of(draft: GroupDraft) -> dict[str, Any] | None:
+    """Returns a group's settings, or None for a draft that cannot be a group."""
+    if not (types := usable_types(draft)):
+        return None
+    note = draft.source.note
+    _read_autoscaler_tags(draft)
+    for label in [label for label in _NAME_LABELS if label in draft.labels]:
+        note(f"left out the label {label}={draft.labels.pop(label)}: pods select a group with {GROUP_LABEL}.")
+    has_gpus = CATALOGUE[types[0]].gpus > 0
+    if not has_gpus and draft.settings.pop("efa", None):
+        note("left out EFA, which gpufleet offers only for GPU groups.")
+    optional = {
+        **{key: value for key, value in draft.settings.items() if value and draft.accepts(key, value, key)},
+        "labels": {
+            k: v for k, v in draft.labels.items() if draft.accepts("labels", {k: v}, f"the label {k}")
+        },
+        "tags": {k: v for k, v in draft.tags.items() if draft.accepts("tags", {k: v}, f"the tag {k}")},
+        "taints": _taints(draft, has_gpus),
+        "hooks": list(usable_hooks(draft)),
+    }
+    if optional.get("capacity") == "spot":
+        note(f"as a spot group it gets the taint {SPOT_TAINT}, which its pods must tolerate.")
+    if draft.min_size:
+        note(f"with a minSize of {draft.min_size} it is billed while idle. 0 lets it scale to nothing.")
+    draft.source.note_the_rest()
+    sizes = {"minSize": draft.min_size, "maxSize": draft.max_size}
+    return {"instanceTypes": types, **sizes, "zones": draft.zones} | {k: v for k, v in optional.items() if v}
+
+
+def _read_autoscaler_tags(draft: GroupDraft) -> None:
+    """Those that promise a label or a taint become one. gpufleet derives all such tags."""
+    derived = [key for key in draft.tags if key.startswith(_DERIVED_TAGS)]
+    for key in derived:
+        value, (section, _, name) = draft.tags.pop(key), key.removeprefix(f"{TEMPLATE}/").partition("/")
+        if section == "label" and draft.labels.setdefault(name, value) != value:
+            draft.source.note(f"a tag says {name}={value}, but the label's own value is carried.")
+        elif section == "taint":
+            draft.taints.insert(0, f"{name}={value}")
+    if derived:
+        names = ", ".join(key.removeprefix(f"{TEMPLATE}/") for key in derived)
+        draft.source.note(f"gpufleet derives its own tags for the autoscaler, in place of: {names}.")
+
+
+def _taints(draft: GroupDraft, has_gpus: bool) -> list[str]:
+    effects = {effect.lower(): effect for effect in EFFECTS}
+    by_key: dict[str, str] = {}
+    for given in draft.taints:
+        pair, _, effect = given.rpartition(":")
+        key = pair.partition("=")[0]
+        taint = f"{pair.removesuffix('=')}:{effects.get(effect.lower().replace('_', ''), effect)}"
+        if has_gpus and key == GPU_TAINT.key:
+            draft.source.note(f"the taint {given} becomes {GPU_TAINT}, which every GPU group has.")
+        elif draft.accepts("taints", [taint], f"the taint {given}"):
+            if by_key.get(key, taint) != taint:
+                draft.source.note(f"left out the taint {by_key[key]}: the autoscaler reads one taint a key.")
+            by_key[key] = taint
+    return list(by_key.values())

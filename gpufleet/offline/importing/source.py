@@ -1,0 +1,104 @@
+"""A document that remembers which of its fields were read, so that no other is lost in silence."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpufleet.base.document import PLACEHOLDER, Malformed, find, list_at, map_at
+from gpufleet.base.yamlfile import scalar_text
+
+# Why a field is not carried, by the end of its path.
+_REASONS = {
+    r"image|ami|amiFamily|releaseVersion": "nodes boot EKS's own image",
+    r"desiredCapacity": "the autoscaler owns the size",
+    r"containerd|containerRuntime|kubelet|kubeletExtraConfig|maxPodsPerNode": "gpufleet sets these",
+    r"ssh|sshAccess|associatePublicIp|privateNetworking": "nodes are private, with no SSH",
+    r"iam|withAddonPolicies|withOIDC|serviceAccounts": "pods get roles in gpufleet:podIdentities",
+    r"maxPrice|spotAllocationStrategy|spotInstancePools": "spot is bought by price and capacity, with no bid",
+    r"addons": "EKS's own are installed, and others are in gpufleet:cluster.addons",
+    r"etcdClusters|masterPublicName|configBase|channel|networking|nonMasqueradeCIDR": "EKS runs that",
+    r"before|requires": "a hook runs in its phase, before kubelet",
+}
+_NO_SETTINGS = ("apiVersion", "kind", "metadata.creationTimestamp", "metadata.generation")
+
+
+@dataclass
+class Source:
+    """A document that is being imported. `label` names it in the notes."""
+
+    label: str
+    document: dict[str, Any]
+    notes: list[str]
+    _read: set[str] = field(default_factory=lambda: set(_NO_SETTINGS))
+
+    def note(self, text: str) -> None:
+        """Adds a note about this document."""
+        self.notes.append(f"{self.label}: {text}")
+
+    def take(self, path: str) -> Any:
+        """The value at a path, which then counts as read."""
+        self._read.add(path)
+        return find(self.document, path)
+
+    def text(self, path: str) -> str:
+        """The single value at a path. A placeholder gives empty text, and gets a note."""
+        value = self.take(path)
+        if isinstance(value, dict | list):
+            raise Malformed(f"{path} is not a single value. Check its indentation.")
+        if is_placeholder(text := scalar_text(value)):
+            self.note(f"{path} is the placeholder {text}, and is left out.")
+            return ""
+        return text
+
+    def count(self, path: str) -> int | None:
+        """The whole number at a path, if there is one."""
+        text = self.text(path).strip()
+        if text and not re.fullmatch(r"[0-9]{1,9}", text):
+            raise Malformed(f"{path} is {text}. Write a whole number.")
+        return int(text) if text else None
+
+    def is_on(self, path: str) -> bool:
+        """Whether the value at a path is true."""
+        return self.text(path).lower() == "true"
+
+    def items(self, path: str) -> list[Any]:
+        """The list at a path."""
+        self._read.add(path)
+        return list_at(self.document, path)
+
+    def texts(self, path: str) -> list[str]:
+        """The list at a path, with each item as text."""
+        return list(map(scalar_text, self.items(path)))
+
+    def pairs(self, path: str) -> dict[str, str]:
+        """The map at a path, with each value as text."""
+        self._read.add(path)
+        return {key: scalar_text(value) for key, value in map_at(self.document, path).items()}
+
+    def part(self, label: str, document: Any) -> "Source":
+        """A part of the document, which keeps its own record of what was read."""
+        return Source(f"{self.label}, {label}", map_at(document, ""), self.notes)
+
+    def note_the_rest(self) -> None:
+        """Adds a note on every field that was not read."""
+        by_reason: dict[str, list[str]] = {}
+        for path in self._unread(self.document, ""):
+            reasons = (why for names, why in _REASONS.items() if re.fullmatch(names, path.rpartition(".")[2]))
+            by_reason.setdefault(next(reasons, "gpufleet has no such setting"), []).append(path)
+        for reason, paths in by_reason.items():
+            self.note(f"left out {', '.join(paths)}: {reason}.")
+
+    def _unread(self, holder: dict[str, Any], prefix: str) -> Iterator[str]:
+        for key, value in holder.items():
+            if (path := prefix + key) in self._read or value in (None, {}, []):
+                continue
+            if isinstance(value, dict) and any(each.startswith(f"{path}.") for each in self._read):
+                yield from self._unread(value, f"{path}.")
+            else:
+                yield path
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether some text is still to be filled in."""
+    return bool(PLACEHOLDER.search(text) or re.search(r"(?i)placeholder|changeme|xxxxx", text))

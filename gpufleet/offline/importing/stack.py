@@ -1,0 +1,158 @@
+"""From the files to a stack that passes `check`."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from gpufleet.base import pins
+from gpufleet.base.document import Malformed, find
+from gpufleet.base.errors import UserError
+from gpufleet.base.yamlfile import WORKLOAD_FILE, parse_documents, read_text, scalar_text
+from gpufleet.config import NetworkConfig
+from gpufleet.config.fields import REGION
+from gpufleet.offline.importing import eksctl, kops
+from gpufleet.offline.importing.draft import ClusterDraft, GroupDraft, first_problem, slug
+from gpufleet.offline.importing.groups import group_of
+from gpufleet.offline.importing.source import Source
+from gpufleet.stackfile.load import load
+from gpufleet.stackfile.settings import Settings
+
+_PER_ZONE = ("zones", "minSize", "maxSize")
+
+
+def import_stack(
+    paths: Sequence[Path], name: str | None, region: str | None, notes: list[str]
+) -> dict[str, Any]:
+    """Returns a stack file's `config`. `notes` gets all that was changed or left out, even if this fails."""
+    try:
+        draft = _read(paths, notes)
+        usable = [(each, group) for each in draft.groups if (group := group_of(each))]
+    except Malformed as error:
+        raise UserError(f"{', '.join(map(str, paths))}: {error}") from None
+    if not usable:
+        raise UserError("the files have no group that gpufleet can run. Any notes above say why.")
+    zones = [zone for each, _ in usable for zone in each.zones]
+    region, name = region or draft.region or (zones[0][:-1] if zones else ""), name or draft.name
+    if lacking := [flag for flag, value in (("--name", name), ("--region", region)) if not value]:
+        problem = "the files lack the cluster's name or region, or have a placeholder for it"
+        raise UserError(f"{problem}. Give {' and '.join(lacking)}.")
+    if (clean := re.sub(r"[^\w-]+", "-", name, flags=re.ASCII)[:63].strip("-_")) != name:
+        if not clean:
+            raise UserError(f"the cluster's name {name} has no letter or digit that EKS takes. Give --name.")
+        notes.append(f"the cluster's name {name} becomes {clean}, which EKS takes.")
+
+    groups = _merged(usable, region, notes)
+    uses = Counter(zone for group in groups.values() for zone in group["zones"])
+    home = max(uses, key=uses.__getitem__, default=f"{region}a")
+    for each, group in groups.items():
+        _fit_zones(each, group, home, notes)
+    cluster = {
+        "name": clean,
+        "version": _version(draft.version, notes),
+        "zone": home,
+        "admins": [],
+        **draft.settings,
+    }
+    values = {
+        "aws:region": region,
+        "gpufleet:cluster": cluster,
+        **_network(draft, groups, notes),
+        "gpufleet:groups": groups,
+    }
+    fleet, _ = load(Settings(values, Path.cwd()), "imported")
+    for node in fleet.nodes:
+        groups[node.group]["ami"] = node.image.ami
+    notes.append("put the IAM role that will run `pulumi up` in gpufleet:cluster.admins.")
+    return values
+
+
+def _read(paths: Sequence[Path], notes: list[str]) -> ClusterDraft:
+    by_kind: dict[str, list[Source]] = {"Cluster": [], "ClusterConfig": [], "InstanceGroup": []}
+    for path in paths:
+        for document in parse_documents(read_text(path), str(path), WORKLOAD_FILE):
+            kind = str(document.get("kind")) if isinstance(document, dict) else "None"
+            if kind in by_kind:
+                label = f"{kind} {scalar_text(find(document, 'metadata.name'))}".strip()
+                by_kind[kind].append(Source(label, document, notes))
+            else:
+                notes.append(
+                    f"{path}: left out a document of the kind {kind}. gpufleet reads {', '.join(by_kind)}."
+                )
+    clusters, configs, groups = by_kind.values()
+    if len(clusters + configs) > 1 or (configs and groups):
+        raise UserError("the files describe more than one cluster. Import one at a time.")
+    if not (configs or groups):
+        raise UserError(
+            "the files have no kops InstanceGroup and no eksctl ClusterConfig. Give one of those."
+        )
+    return (
+        eksctl.read(configs[0]) if configs else kops.read(next(iter(clusters), Source("", {}, notes)), groups)
+    )
+
+
+def _merged(
+    usable: list[tuple[GroupDraft, dict[str, Any]]], region: str, notes: list[str]
+) -> dict[str, dict[str, Any]]:
+    def shape(group: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in group.items() if key not in _PER_ZONE}
+
+    groups: dict[str, dict[str, Any]] = {}
+    for draft, group in usable:
+        zones = list(dict.fromkeys(region + zone[-1:] for zone in draft.zones))
+        if zones != draft.zones:
+            draft.source.note(f"its zones become {', '.join(zones)}.")
+        can_span = zones and not _needs_one_zone(group)
+        twins = (
+            n
+            for n, g in groups.items()
+            if can_span and g["zones"] and shape(g) == shape(group) and not {*zones} & {*g["zones"]}
+        )
+        if twin := next(twins, None):
+            draft.source.note(
+                f"it differs from {twin} only by zone, and is merged into it. Their sizes are added."
+            )
+            groups[twin] |= {key: groups[twin][key] + (group | {"zones": zones})[key] for key in _PER_ZONE}
+            continue
+        name = slug(re.sub(rf"(?i)\b{REGION}[a-z]\b", "", draft.name)) or "gpu"
+        name = name if name not in groups else f"{name}-{len(groups) + 1}"
+        if name != draft.name:
+            draft.source.note(f"it is named {name}.")
+        groups[name] = group | {"zones": zones}
+    return groups
+
+
+def _needs_one_zone(group: dict[str, Any]) -> bool:
+    return bool(group.get("efa") or isinstance(group.get("capacity"), dict))
+
+
+def _fit_zones(name: str, group: dict[str, Any], home: str, notes: list[str]) -> None:
+    zones = sorted(group["zones"], key=lambda zone: (zone != home, zone))
+    most = 1 if _needs_one_zone(group) else group["maxSize"] or len(zones)
+    if zones[most:]:
+        notes.append(f"{name}: left out the zones {', '.join(zones[most:])}, since it can use only {most}.")
+    group["zones"] = sorted(zones[:most])
+    if group["zones"] in ([], [home]):
+        del group["zones"]
+
+
+def _version(given: str, notes: list[str]) -> str:
+    minor = ".".join(given.removeprefix("v").split(".")[:2])
+    if given and minor not in pins.KUBERNETES:
+        notes.append(f"Kubernetes {given} is not supported, so the stack has {pins.SUGGESTED_KUBERNETES}.")
+    return minor if minor in pins.KUBERNETES else pins.SUGGESTED_KUBERNETES
+
+
+def _network(draft: ClusterDraft, groups: dict[str, dict[str, Any]], notes: list[str]) -> dict[str, Any]:
+    try:
+        NetworkConfig.model_validate(draft.network)
+    except ValidationError as failure:
+        notes.append(f"left out the network: {first_problem(failure)}")
+        for name, group in groups.items():
+            if group.pop("securityGroupIds", None):
+                notes.append(f"{name}: left out its security groups, which belong to that network.")
+        return {}
+    return {"gpufleet:network": draft.network} if draft.network else {}

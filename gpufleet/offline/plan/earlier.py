@@ -1,0 +1,93 @@
+"""Reads the OLD of `plan --from OLD`: a stack file, or the stack as it was in a git revision."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from gpufleet.base.errors import UserError
+from gpufleet.stackfile.load import StackReading, read
+from gpufleet.stackfile.salvage import salvage
+from gpufleet.stackfile.settings import Settings, find_project, read_stack_file
+
+
+def read_earlier(old: str, file: Path, today: Settings, stack_name: str) -> StackReading | None:
+    """Reads the earlier stack, or returns None if it did not exist. `file` and `today` are today's stack."""
+    if os.path.exists(old):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        settings = read_stack_file(Path(old))
+        # A copy that lies elsewhere still names the project's files.
+        if not all((settings.base / name).exists() for name in _named_files(settings)):
+            settings = replace(settings, base=today.base)
+        return _whole(read(replace(settings, project=today.project), stack_name), old)
+    with tempfile.TemporaryDirectory() as scratch:
+        revision = _Revision(old, file.resolve().parent, Path(scratch))
+        if project := find_project(file.resolve().parent):
+            revision.copy(project)
+        if not (copy := revision.copy(file.resolve())):
+            return None
+        try:
+            settings = read_stack_file(copy)
+        except UserError as error:
+            raise UserError(str(error).replace(f"{revision.twin(revision.root)}/", f"{old}:")) from None
+        for name in _named_files(settings):
+            revision.copy(today.base.resolve() / name, or_current=True)
+        return _whole(read(settings, stack_name), old)
+
+
+def _named_files(settings: Settings) -> list[str]:
+    stack = salvage(settings).stack
+    hooks = (hook.file for group in stack.groups.values() for hook in group.hooks if hook.file)
+    return sorted({*stack.node_agents, *hooks})
+
+
+def _whole(reading: StackReading, old: str) -> StackReading:
+    """A part that could not be read would pass for one that is being added."""
+    lost = reading.fleet.stack.groups.keys() - {node.group for node in reading.fleet.nodes}
+    if reading.mistakes and (lost or not reading.is_whole):
+        raise UserError(
+            f"the stack in {old} is invalid, so it was never applied. Give --from the last one that was. "
+            f"Its first problem: {reading.mistakes[0]}"
+        )
+    return reading
+
+
+class _Revision:
+    """Copies files, as they were, to the same places under a scratch folder."""
+
+    def __init__(self, name: str, folder: Path, scratch: Path) -> None:
+        self._folder, self._scratch = folder, scratch
+        found = self._git(
+            "rev-parse", "--show-toplevel", "--verify", "--end-of-options", f"{name}^{{commit}}"
+        )
+        if found is None:
+            raise UserError(
+                f"{name} is neither a file nor a revision of a git repository that holds {folder}. "
+                "In a shallow clone, fetch the revision first."
+            )
+        root, self._commit = os.fsdecode(found).splitlines()
+        self.root = Path(root)
+
+    def twin(self, path: Path) -> Path:
+        return self._scratch / path.relative_to(path.anchor)
+
+    def copy(self, path: Path, or_current: bool = False) -> Path | None:
+        """With `or_current`, a file that git does not have is taken as it is now."""
+        path = Path(os.path.normpath(path))
+        request = os.fsencode(f"{self._commit}:{os.path.relpath(path, self.root)}\n")
+        answer = self._git("cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=request) or b""
+        twin = self.twin(path)
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        if answer.startswith(b"blob\n"):
+            twin.write_bytes(answer.removeprefix(b"blob\n")[:-1])
+        elif or_current and path.is_file() and not twin.exists():
+            shutil.copyfile(path, twin)
+        return twin if twin.exists() else None
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes | None:
+        try:
+            result = subprocess.run(["git", *arguments], cwd=self._folder, input=stdin, capture_output=True)
+        except OSError:
+            return None
+        return None if result.returncode else result.stdout

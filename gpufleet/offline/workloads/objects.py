@@ -1,0 +1,128 @@
+"""Kubernetes objects as workloads."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from gpufleet.base.document import Malformed, Unknowable, count_at, entries_at, find, list_at, map_at, text_at
+from gpufleet.base.errors import did_you_mean, show
+from gpufleet.base.labels import DNS_SUBDOMAIN
+from gpufleet.fleet.pod import LabelSelector
+from gpufleet.offline.workloads import argo, trainjob
+from gpufleet.offline.workloads.kinds import KINDS, Kind
+from gpufleet.offline.workloads.workload import Neighbours, Role, Workload, refuses_sidecar
+
+
+def workloads_of(document: dict[str, Any], neighbours: Neighbours) -> list[Workload]:
+    """Reads a Kubernetes object into its workloads. A fault in the object becomes a fault of the workload."""
+    metadata = document["metadata"] if isinstance(document.get("metadata"), dict) else {}
+    name = str(metadata.get("name") or metadata.get("generateName") or "(no name)")
+    bare = Workload(str(document["kind"]), name, namespace=str(metadata.get("namespace") or ""))
+    try:
+        return _read(bare, document, neighbours)
+    except Malformed as error:
+        return [replace(bare, faults=(str(error),))]
+    except Unknowable as error:
+        return [replace(bare, unknowns=(str(error),))]
+
+
+def _read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> list[Workload]:
+    kind = KINDS.get(bare.kind)
+    if kind is None:
+        hint = did_you_mean(bare.kind, KINDS) or " Give it a Pod made from its template."
+        raise Unknowable(f"gpufleet does not know what pods a {bare.kind} makes.{hint}")
+    version = text_at(document, "apiVersion")
+    if version.partition("/")[0] not in ("", "extensions", kind.versions[0].partition("/")[0]):
+        raise Unknowable(f"gpufleet knows the {bare.kind} of {kind.versions[0]}, and not that of {version}.")
+    faults = tuple(_identity_faults(document, kind))
+    bare = replace(bare, needs=kind.needs, together=kind.together, faults=faults)
+    if bare.kind == "Experiment":
+        return _trial(bare, document, neighbours)
+    if bare.kind == "TrainJob":
+        return [trainjob.read(bare, document, neighbours)]
+    if bare.kind.endswith(("Workflow", "WorkflowTemplate")):
+        return list(argo.steps(bare, document))
+    return [_templated(bare, document, kind)]
+
+
+def _identity_faults(document: dict[str, Any], kind: Kind) -> Iterator[str]:
+    if document.get("apiVersion") not in kind.versions:
+        yield f"apiVersion {show(document.get('apiVersion'))} is not served. Write {kind.versions[0]}."
+    prefix = text_at(document, "metadata.generateName")
+    if not re.fullmatch(
+        DNS_SUBDOMAIN, name := text_at(document, "metadata.name") or (prefix and f"{prefix}x")
+    ):
+        yield f"metadata.name {show(name)} is not a name. Use lower-case letters, digits, hyphens and dots."
+
+
+def _templated(bare: Workload, document: dict[str, Any], kind: Kind) -> Workload:
+    holders = dict(entries_at(document, kind.roles)) if kind.roles else {"": document}
+    if not holders:
+        raise Malformed(f"{kind.roles} is missing, so it makes no pod. Add it.")
+    roles, faults = [], list(bare.faults)
+    for name, holder in holders.items():
+        template = map_at(holder, kind.template)
+        spec = map_at(template, "spec")
+        faults += _template_faults(holder, template, kind)
+        if claims := list_at(holder, "spec.volumeClaimTemplates"):
+            own = [
+                {"name": text_at(c, "metadata.name"), "ephemeral": {"volumeClaimTemplate": c}} for c in claims
+            ]
+            spec["volumes"] = [*list_at(spec, "volumes"), *own]
+        if bare.kind == "Notebook":
+            # Its controller copies the Notebook's own labels and annotations to the pod.
+            template["metadata"] = map_at(document, "metadata")
+        count, labels = _count(document, name, holder, kind), map_at(template, "metadata.labels")
+        roles.append(Role(spec, name, count, labels, refuses_sidecar=refuses_sidecar(template)))
+    # Jobs that wait for each other need not run at once.
+    together = kind.together and not any(find(holder, "dependsOn") for holder in holders.values())
+    return replace(bare, roles=tuple(roles), faults=tuple(faults), together=together)
+
+
+def _count(document: dict[str, Any], role: str, holder: Any, kind: Kind) -> int:
+    count = math.prod(count_at(holder, path) for path in kind.counts)
+    if role == "Worker":
+        return count_at(document, "spec.elasticPolicy.minReplicas", count)
+    return min(count, count_at(holder, "spec.completions", count))
+
+
+def _template_faults(holder: Any, template: dict[str, Any], kind: Kind) -> Iterator[str]:
+    around = template | map_at(holder, kind.template.rpartition(".")[0])
+    for key in sorted({"affinity", "containers", "nodeSelector", "tolerations"} & around.keys()):
+        yield f"{key} is outside the pod's spec. Move it into {kind.template}.spec.".replace(" .", " ")
+    policy = text_at(template, "spec.restartPolicy") or "Always"
+    if kind.restart_policies and policy not in kind.restart_policies:
+        yield f"restartPolicy is {show(policy)}. Set it to {' or '.join(kind.restart_policies)}."
+    if kind.versions == ("apps/v1",) and not _selects_own_pods(holder, map_at(template, "metadata.labels")):
+        yield "spec.selector does not match the template's labels. Repeat them in selector.matchLabels."
+
+
+def _selects_own_pods(document: Any, labels: dict[str, Any]) -> bool:
+    try:
+        return LabelSelector.model_validate(map_at(document, "spec.selector")).selects(labels)
+    except ValidationError:
+        return False
+
+
+def _trial(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> list[Workload]:
+    """The verdict is for one trial."""
+    trial = map_at(document, "spec.trialTemplate.trialSpec")
+    if trial.get("kind") in (None, "Experiment"):
+        raise Unknowable(
+            "its trial is not in spec.trialTemplate.trialSpec. Give gpufleet the trial's object."
+        )
+    trial["metadata"] = {"name": "trial", "namespace": bare.namespace}
+    return [
+        replace(
+            each,
+            kind=bare.kind,
+            name=bare.name,
+            needs=each.needs or bare.needs,
+            faults=(*bare.faults, *each.faults),
+        )
+        for each in workloads_of(trial, neighbours)
+    ]

@@ -1,0 +1,74 @@
+"""A workload, whatever it was written as."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from gpufleet.base.document import map_at
+from gpufleet.base.quantity import show_quantity
+
+# The other objects of the same files, by kind and name.
+Neighbours = Mapping[tuple[str, str], Mapping[str, Any]]
+SIDECAR_LABEL = "sidecar.istio.io/inject"
+
+
+def refuses_sidecar(template: Any) -> bool:
+    """Whether a pod template opts out of Istio. The label overrides the older annotation of its name."""
+    marks = map_at(template, "metadata.annotations") | map_at(template, "metadata.labels")
+    return marks.get(SIDECAR_LABEL) == "false"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a fix spells each setting. With `plain_numbers`, CPUs are a decimal and Mi is M."""
+
+    limit: str = "resources.limits"
+    request: str = "resources.requests"
+    tolerations: str = "tolerations"
+    names: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    plain_numbers: bool = False
+
+    def setting(self, side: str, resource: str) -> str:
+        """The name of the setting for a resource. `side` is `limit` or `request`."""
+        return self.names.get((side, resource)) or f"{resource} in {getattr(self, side)}"
+
+    def amount(self, resource: str, amount: Decimal) -> str:
+        """Writes an amount as the user's kind of file takes it."""
+        shown = show_quantity(resource, amount, down=True)
+        if self.plain_numbers and resource in ("cpu", "memory"):
+            return f"{amount.normalize():f}" if resource == "cpu" else shown.removesuffix("i")
+        return shown
+
+
+@dataclass(frozen=True)
+class Role:
+    """Pods made from one template. `spec` is as the user wrote it, and may be anything."""
+
+    spec: Any
+    name: str = ""
+    count: int = 1
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    other_images: tuple[str, ...] = ()
+    refuses_sidecar: bool = False
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Something that a user runs, as the pods that it makes.
+
+    `faults` stop it on any cluster. `unknowns` are what keeps it from being judged.
+
+    `needs` is the Kubeflow app or the operator that makes its pods, and `together` says that it does nothing
+    until all of them run.
+    """
+
+    kind: str
+    name: str
+    roles: tuple[Role, ...] = ()
+    namespace: str = ""
+    needs: str = ""
+    together: bool = False
+    dialect: Dialect = Dialect()
+    faults: tuple[str, ...] = ()
+    unknowns: tuple[str, ...] = ()

@@ -1,0 +1,68 @@
+"""A deployed stack, as the live commands see it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from gpufleet.base.login import ALLOWED
+from gpufleet.clients.aws import Aws, AwsError
+from gpufleet.clients.eks import eks_api
+from gpufleet.clients.kubernetes import ClusterApi
+from gpufleet.config.stack import Mode
+from gpufleet.fleet.cluster import ExistingEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.operate.ownership import NotDeployed, find_cluster, not_deployed
+from gpufleet.operate.snapshot import NodeSnapshot
+from gpufleet.operate.tagged import Tagged
+
+
+@dataclass(frozen=True)
+class StackConnection:
+    """The way to a deployed stack: its AWS account and its cluster. Each is connected on first use."""
+
+    fleet: Fleet
+
+    @cached_property
+    def aws(self) -> Aws:
+        """AWS, as the stack's identity."""
+        return Aws(self.fleet.stack.region, self.fleet.login)
+
+    @property
+    def tagged(self) -> Tagged:
+        """The stack's resources in AWS."""
+        return Tagged(self.aws, self.fleet.id)
+
+    @cached_property
+    def cluster(self) -> ClusterApi:
+        """The stack's cluster, once it is known to be the right one. Raises `AwsError`."""
+        return eks_api(self.aws, find_cluster(self.aws, self.fleet))
+
+    def require_deployed(self) -> None:
+        """Raises `NotDeployed` unless the stack is deployed, or `AwsError` if AWS does not say."""
+        fleet, cluster = self.fleet, self.fleet.eks
+        _ = self.cluster
+        if isinstance(cluster, ExistingEks) and fleet.nodes and not self.tagged.scaling_groups():
+            raise NotDeployed(not_deployed(self.aws, f"the cluster {cluster.name} has none of its groups"))
+
+    def require_known_account(self) -> None:
+        """Raises `AwsError` if the stack's login could not be read, and nothing else shows its account."""
+        login = self.fleet.login
+        if not login.unread or login.account:
+            return
+        try:
+            find_cluster(self.aws, self.fleet)
+        except NotDeployed:
+            raise AwsError(
+                f"account {self.aws.account} may not be the stack's, since {' and '.join(login.unread)}. "
+                f"Write the stack's account, alone, in {ALLOWED} in the stack file."
+            ) from None
+
+    def look(self) -> NodeSnapshot:
+        """Starts a fresh snapshot of the stack's nodes."""
+        try:
+            return NodeSnapshot(self.fleet, self.aws, self.cluster)
+        except AwsError as error:
+            return NodeSnapshot(self.fleet, self.aws, None, {"the cluster": str(error)})
+
+    def in_mode(self, mode: Mode) -> "StackConnection":
+        """A connection to the same stack, as it is in another mode."""
+        return StackConnection(replace(self.fleet, stack=self.fleet.stack.model_copy(update={"mode": mode})))

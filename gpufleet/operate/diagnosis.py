@@ -1,0 +1,175 @@
+"""`gpufleet explain --pod`: why a live pod does not run yet."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from gpufleet.base.labels import GROUP_LABEL, ZONE
+from gpufleet.base.manifests import condition, holds, name_of
+from gpufleet.clients.aws import Object
+from gpufleet.fleet.accelerators import gpus_in
+from gpufleet.fleet.pod import PodSpec, total
+from gpufleet.offline.explain.obstacles import Pod, nearest_obstacles
+from gpufleet.offline.explain.places import Place, places_of
+from gpufleet.offline.workloads.workload import Dialect
+from gpufleet.operate.pod_facts import starting_trouble, volume_zone
+from gpufleet.operate.snapshot import NodeSnapshot, now
+
+STARTING = "starting"
+# The longest that the autoscaler leaves a group alone after a failure.
+BACKOFF = timedelta(minutes=30)
+PLUGIN_START = timedelta(seconds=20)
+AUTOSCALER = "/apis/apps/v1/namespaces/kube-system/deployments?fieldSelector=metadata.name=cluster-autoscaler"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One reason why a live pod does not run."""
+
+    name: str
+    message: str
+    waiting_helps: bool = False
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The groups that could take a pod, and why the pod does not run."""
+
+    groups: list[str]
+    causes: list[Cause]
+
+
+def diagnose(manifest: Object, snapshot: NodeSnapshot, since: datetime | None = None) -> Diagnosis:
+    """Finds out why a pod does not run. There is no cause if it runs, or has run.
+
+    Failed launches and boots from before `since` do not count.
+    """
+    spec = PodSpec.model_validate(manifest["spec"])
+    requests = total([spec.requests, {"pods": Decimal(1)}])
+    pod = Pod(spec, requests, tuple(spec.tolerations), volume_zone(manifest, snapshot), Dialect())
+    everywhere = places_of(snapshot.fleet)
+    places = [place for place in everywhere if pod.fits(place)]
+    groups = list(dict.fromkeys(place.name for place in places if place.node))
+    if manifest["spec"].get("nodeName"):
+        trouble = starting_trouble(manifest, snapshot)
+        return Diagnosis(groups, [Cause(*trouble)] if trouble else [])
+    if not places:
+        found = nearest_obstacles(pod, everywhere, snapshot.fleet.nodes)
+        return Diagnosis(groups, [Cause(each.cause, each.message) for each in found])
+    causes = [c for place in places for c in _Group(place, snapshot, since or now() - BACKOFF).causes()]
+    if causes and all(cause.name != STARTING for cause in causes):
+        return Diagnosis(groups, list(dict.fromkeys(causes)))
+    said = condition(manifest, "PodScheduled").get("message", "nothing yet")
+    coming = [cause for cause in causes if cause.name == STARTING and cause.message]
+    unexplained = Cause(
+        STARTING, f"nothing that was checked stands in its way. The scheduler says: {said}", True
+    )
+    return Diagnosis(groups, coming[:1] or [unexplained])
+
+
+class _Group:
+    """One group in one zone, which could take the pod."""
+
+    def __init__(self, place: Place, snapshot: NodeSnapshot, since: datetime) -> None:
+        self.place, self.snapshot, self.since = place, snapshot, since
+        shares = place.node.shares if place.node else ()
+        self.scaling_name = next((share.name for share in shares if share.zone == place.zone), "")
+        wanted = {GROUP_LABEL: place.node and place.name, ZONE: place.zone}
+        nodes = (snapshot.nodes or {}).values()
+        self.nodes = [n for n in nodes if all(n["metadata"]["labels"].get(k) == v for k, v in wanted.items())]
+        self.instances = [
+            i for i in snapshot.instances or () if i.is_live and i.scaling_group == self.scaling_name
+        ]
+
+    def causes(self) -> list[Cause]:
+        """The first kind that applies, in this order."""
+        for kind in (self._asleep, self._broken, self._coming, self._full, self._refused, self._unscaled):
+            if found := list(kind()):
+                return found
+        return [Cause(STARTING, "")]
+
+    def _asleep(self) -> Iterator[Cause]:
+        suspended = self.snapshot.scaling_groups.get(self.scaling_name, {}).get("SuspendedProcesses", ())
+        mode = self.snapshot.fleet.stack.mode
+        is_stopped = mode == "hibernated" or (self.place.node and mode == "asleep")
+        if is_stopped or any(process["ProcessName"] == "Launch" for process in suspended):
+            yield Cause("asleep", "the stack sleeps, so no node can start. Run `gpufleet wake`.")
+
+    def _broken(self) -> Iterator[Cause]:
+        if not self.place.node:
+            return
+        for node in filter(self._lacks_gpus, self.nodes):
+            if not self._is_plugin_starting(node):
+                look = "kubectl -n kube-system describe daemonset nvidia-device-plugin"
+                message = f"{name_of(node)} is up, but no device plugin has given it GPUs. See `{look}`."
+                yield Cause("plugin absent", message)
+        boots = [
+            b
+            for b in self.snapshot.failed_boots(self.place.name)
+            if b.instance.scaling_group == self.scaling_name
+        ]
+        is_fixed = boots and any(
+            i.launched > boots[-1].instance.launched and self.snapshot.node_of(i) for i in self.instances
+        )
+        if (
+            boots
+            and not is_fixed
+            and (boots[-1].instance.is_live or boots[-1].instance.launched > self.since)
+        ):
+            message = f"{boots[-1].instance.id} of {self.place.name} never joined: {boots[-1].reason}."
+            yield Cause("failed boot", f"{message} `gpufleet status` has its log.")
+
+    def _is_plugin_starting(self, node: Object) -> bool:
+        pods = (self.snapshot.pods or {}).get(name_of(node), ())
+        plugins = [pod for pod in pods if pod["metadata"]["name"].startswith("nvidia-device-plugin")]
+        ready_since = datetime.fromisoformat(condition(node, "Ready")["lastTransitionTime"])
+        is_pulling = any(
+            p["status"]["phase"] == "Pending" and "BackOff" not in str(p["status"]) for p in plugins
+        )
+        return is_pulling or now() - ready_since < PLUGIN_START
+
+    def _coming(self) -> Iterator[Cause]:
+        joining = [name_of(n) for n in self.nodes if not holds(n, "Ready") or self._lacks_gpus(n)]
+        booting = [
+            i.id for i in self.instances if self.snapshot.nodes is not None and not self.snapshot.node_of(i)
+        ]
+        for name in (*joining, *booting):
+            yield Cause(STARTING, f"{name} of {self.place.name} is not ready yet.", True)
+
+    def _full(self) -> Iterator[Cause]:
+        if self.place.is_known and max(len(self.nodes), len(self.instances)) >= self.place.max_nodes:
+            place = self.place
+            message = (
+                f"{place.name} is at its maximum of {place.max_nodes} in {place.zone}, with no room left."
+            )
+            yield Cause("at maximum", f"{message} Wait for other work to end, or raise maxSize.", True)
+
+    def _refused(self) -> Iterator[Cause]:
+        refusal = self.snapshot.failed_launch(self.scaling_name)
+        if refusal and refusal.is_latest and refusal.time > self.since:
+            said = f"AWS refused a node for {self.place.name}: {refusal.message}"
+            if re.search(
+                r"(?i)vCPU limit|LimitExceeded|CountExceeded|max spot instance count", refusal.message
+            ):
+                yield Cause("quota", f"{said} `gpufleet check --live` says what to ask for.")
+            elif re.search(
+                r"(?i)sufficient.*capacity|no Spot capacity|UnfulfillableCapacity", refusal.message
+            ):
+                yield Cause("no stock", f"{said} More types or zones would help.", True)
+            else:
+                yield Cause("failed launch", said)
+
+    def _unscaled(self) -> Iterator[Cause]:
+        if "autoscaler" in self.snapshot.fleet.stack.cluster.provided:
+            self.snapshot.not_checked["the autoscaler"] = "it is not this stack's"
+            return
+        found = self.snapshot.items("the autoscaler", AUTOSCALER)
+        if found is not None and not any(each["status"].get("availableReplicas") for each in found):
+            look = "kubectl -n kube-system describe deployment cluster-autoscaler"
+            yield Cause("autoscaler down", f"no autoscaler runs, so no node is asked for. See `{look}`.")
+
+    def _lacks_gpus(self, node: Object) -> bool:
+        is_expected = self.place.node is not None and self.place.node.gpus > 0
+        return is_expected and holds(node, "Ready") and not gpus_in(node["status"].get("allocatable", {}))

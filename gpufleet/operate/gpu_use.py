@@ -1,0 +1,61 @@
+"""How busy a node's GPUs are at this moment, as its dcgm-exporter reports."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from gpufleet.addons.metrics import Metrics
+from gpufleet.base.manifests import holds, name_of
+from gpufleet.clients.aws import Object
+from gpufleet.operate.snapshot import NodeSnapshot
+
+# Each with what makes it a percentage. A MIG device has only the second.
+_BUSY = {"DCGM_FI_DEV_GPU_UTIL": 1, "DCGM_FI_PROF_GR_ENGINE_ACTIVE": 100}
+
+
+@dataclass
+class GpuUse:
+    """How busy one GPU is, and which pods hold it."""
+
+    percent: float | None = None
+    memory_mib: float | None = None
+    pods: set[str] = field(default_factory=set)
+
+    @property
+    def is_held_but_idle(self) -> bool:
+        """Whether a pod holds the GPU without using it."""
+        return bool(self.pods) and self.percent is not None and self.percent < 1
+
+
+def gpu_use(node: Object, snapshot: NodeSnapshot) -> dict[str, GpuUse]:
+    """The use of a node's GPUs, by each GPU's number, or by `GPU/INSTANCE` under MIG. It needs `metrics`."""
+    if not Metrics().is_wanted(snapshot.fleet):
+        return {}
+    cluster, pods = snapshot.cluster, (snapshot.pods or {}).get(name_of(node), ())
+    exporter = next(
+        (p for p in pods if name_of(p).startswith(f"kube-system/{Metrics.name}-") and holds(p, "Ready")), None
+    )
+    what = f"the use of the GPUs of {name_of(node)}"
+    if cluster is None or exporter is None:
+        snapshot.not_checked[what] = f"no {Metrics.name} is ready there"
+        return {}
+    path = f"/api/v1/namespaces/kube-system/pods/{exporter['metadata']['name']}:9400/proxy/metrics"
+    return snapshot.attempt(what, lambda: _parse(cluster.text(path))) or {}
+
+
+def _parse(text: str) -> dict[str, GpuUse]:
+    found: dict[str, GpuUse] = defaultdict(GpuUse)
+    try:
+        samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    except ValueError as error:
+        raise OSError(f"{Metrics.name} gave no metrics: {error}") from None
+    for sample in (each for each in samples if "gpu" in each.labels):
+        use = found["/".join(filter(None, map(sample.labels.get, ("gpu", "GPU_I_ID"))))]
+        if sample.labels.get("pod"):
+            use.pods.add(f"{sample.labels.get('namespace')}/{sample.labels['pod']}")
+        if sample.name in _BUSY:
+            use.percent = max(use.percent or 0, sample.value * _BUSY[sample.name])
+        elif sample.name == "DCGM_FI_DEV_FB_USED":
+            use.memory_mib = sample.value
+    return dict(found)

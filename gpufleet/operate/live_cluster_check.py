@@ -1,0 +1,166 @@
+"""`gpufleet check --live`, for a network or a cluster that the user supplies."""
+
+from collections.abc import Iterator
+
+from gpufleet.addons.device_plugin import DevicePlugins
+from gpufleet.base.errors import Finding
+from gpufleet.base.labels import STACK_TAG
+from gpufleet.base.manifests import name_of
+from gpufleet.clients.aws import Aws, Object, filters, search, tags_of
+from gpufleet.clients.eks import eks_api
+from gpufleet.clients.kubernetes import ClusterApi
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.pod import PodSpec
+from gpufleet.fleet.rules.cluster import CLUSTER
+from gpufleet.fleet.rules.existing_cluster import ClusterNode, check_addons, check_existing, check_traffic
+from gpufleet.fleet.rules.network import (
+    SUBNETS,
+    Subnet,
+    check_dns,
+    check_security_groups,
+    check_subnets,
+    security_group_ids,
+)
+
+# A node takes addresses for its pods a whole interface at a time, and keeps one to spare.
+ADDRESSES_A_NODE = 30
+
+
+def network(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
+    """Checks the user's VPC: its subnets, routes, DNS settings, free addresses and security groups."""
+    config, ec2 = fleet.stack.network, aws.ec2
+    vpc, by_id = str(config.vpc_id), filters({"subnet-id": config.subnet_ids})
+    subnets = search(ec2.get_paginator("describe_subnets").paginate(Filters=by_id), "Subnets")
+    in_vpc = filters({"vpc-id": [vpc]})
+    tables = search(ec2.get_paginator("describe_route_tables").paginate(Filters=in_vpc), "RouteTables")
+    yield from check_subnets(
+        fleet, [Subnet(s["SubnetId"], s["VpcId"], s["AvailabilityZone"]) for s in subnets]
+    )
+    # Every VPC has a route table, so with none the id is wrong, which is reported above.
+    if tables:
+        support = ec2.describe_vpc_attribute(VpcId=vpc, Attribute="enableDnsSupport")["EnableDnsSupport"]
+        names = ec2.describe_vpc_attribute(VpcId=vpc, Attribute="enableDnsHostnames")["EnableDnsHostnames"]
+        yield from check_dns(fleet, support["Value"], names["Value"])
+    if listed := security_group_ids(fleet):
+        pages = ec2.get_paginator("describe_security_groups").paginate(Filters=filters({"group-id": listed}))
+        groups = search(pages, "SecurityGroups")
+        yield from check_security_groups(fleet, [g["GroupId"] for g in groups if g["VpcId"] == config.vpc_id])
+    for subnet in (each for each in subnets if each["AvailabilityZone"] in fleet.zones):
+        name, zone, free = subnet["SubnetId"], subnet["AvailabilityZone"], subnet["AvailableIpAddressCount"]
+        if not _has_way_out(subnet, tables):
+            yield Finding(
+                SUBNETS,
+                f"{name} has no way out, so its nodes could pull no image. Route it through a NAT gateway.",
+            )
+        nodes = sum(share.max_size for node in fleet.nodes for share in node.shares if share.zone == zone)
+        nodes += fleet.system.max_size if fleet.system and zone == fleet.eks.zone else 0
+        if free < nodes * ADDRESSES_A_NODE:
+            need = f"{nodes} nodes take about {nodes * ADDRESSES_A_NODE}"
+            message = f"{name} has {free} free addresses, and {need}. Use a larger one."
+            yield Finding(SUBNETS, message, "error" if free < ADDRESSES_A_NODE else "warning")
+
+
+def _has_way_out(subnet: Object, tables: list[Object]) -> bool:
+    """An internet gateway serves only a subnet that gives its nodes public addresses."""
+    own = [t for t in tables if any(a.get("SubnetId") == subnet["SubnetId"] for a in t["Associations"])]
+    main = [t for t in tables if any(a.get("Main") for a in t["Associations"])]
+    return any(
+        subnet.get("MapPublicIpOnLaunch") or not route.get("GatewayId", "").startswith("igw-")
+        for table in own or main
+        for route in table["Routes"]
+        if route.get("DestinationCidrBlock") == "0.0.0.0/0" and route.get("State") != "blackhole"
+    )
+
+
+def existing_cluster(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
+    """Checks an existing cluster's settings and add-ons, and the traffic between its nodes."""
+    name = fleet.stack.cluster.name
+    if (cluster := aws.describe_cluster(name)) is None:
+        yield Finding(f"{CLUSTER}.existing", f"there is no cluster {name} in {aws.region}. Correct the name.")
+        return
+    mode = cluster.get("accessConfig", {}).get("authenticationMode", "CONFIG_MAP")
+    facts = {
+        "version": cluster["version"],
+        "vpcId": cluster["resourcesVpcConfig"]["vpcId"],
+        "authenticationMode": mode,
+        "ipFamily": cluster.get("kubernetesNetworkConfig", {}).get("ipFamily", "ipv4"),
+    }
+    yield from check_existing(fleet, facts)
+    pages = aws.eks.get_paginator("list_addons").paginate(clusterName=name)
+    yield from check_addons(fleet, [addon for page in pages for addon in page["addons"]])
+    primary = cluster["resourcesVpcConfig"]["clusterSecurityGroupId"]
+    yield from check_traffic(fleet, primary, list(_other_nodes(aws, fleet, facts["vpcId"])))
+
+
+def _other_nodes(aws: Aws, fleet: Fleet, vpc_id: str) -> Iterator[ClusterNode]:
+    """The running nodes of the cluster that are not this stack's."""
+    in_vpc = filters({"vpc-id": [vpc_id]})
+    groups = search(
+        aws.ec2.get_paginator("describe_security_groups").paginate(Filters=in_vpc), "SecurityGroups"
+    )
+    admitted = {each["GroupId"]: _dns_clients(each) for each in groups}
+    nodes = filters(
+        {"tag-key": [f"kubernetes.io/cluster/{fleet.eks.name}"], "instance-state-name": ["running"]}
+    )
+    for each in search(
+        aws.ec2.get_paginator("describe_instances").paginate(Filters=nodes), "Reservations[].Instances[]"
+    ):
+        if each.get("VpcId") == vpc_id and tags_of(each).get(STACK_TAG) != fleet.id:
+            own = tuple(sorted(group["GroupId"] for group in each["SecurityGroups"]))
+            admits = frozenset(client for group in own for client in admitted.get(group, ()))
+            yield ClusterNode(each["InstanceId"], own, admits)
+
+
+def _dns_clients(group: Object) -> list[str]:
+    """The security groups from which this one admits UDP port 53."""
+    return [
+        pair["GroupId"]
+        for rule in group["IpPermissions"]
+        if rule["IpProtocol"] == "-1"
+        or (rule["IpProtocol"] == "udp" and rule["FromPort"] <= 53 <= rule["ToPort"])
+        for pair in rule["UserIdGroupPairs"]
+    ]
+
+
+def controllers(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
+    """Reports what gpufleet would install a second time, and what `provided` lists and the cluster lacks."""
+    config, path = fleet.stack.cluster, f"{CLUSTER}.provided"
+    if isinstance(fleet.cluster, AnyCluster):
+        cluster = ClusterApi.of_kubeconfig(fleet.cluster.kubeconfig_path, fleet.cluster.context)
+    else:
+        cluster = eks_api(aws, dict(aws.eks.describe_cluster(name=config.name)["cluster"]))
+    for providable in filter(None, (addon.providable for addon in fleet.wanted_addons)):
+        word, installed = providable.word, filter(providable.is_instance, cluster.items(providable.path))
+        theirs = [each for each in installed if not _is_ours(each, fleet)]
+        if theirs and word not in config.provided:
+            found = f"the cluster has its own {word}, {name_of(theirs[0])}"
+            yield Finding(path, f"{found}, and must not get a second. List {word} here.")
+        elif word in config.provided and not theirs:
+            message = f"lists {word}, and none was found in the cluster. Install one, or remove it here."
+            yield Finding(path, message, "warning")
+        elif theirs and word == DevicePlugins.name:
+            yield from _lock_outs(fleet, theirs)
+
+
+def _lock_outs(fleet: Fleet, plugins: list[Object]) -> Iterator[Finding]:
+    pods = [PodSpec.model_validate(each["spec"]["template"]["spec"]) for each in plugins]
+    for node in (node for node in fleet.nodes if node.accelerator.resource):
+        barring = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"]
+        if not any(
+            all(any(t.tolerates(taint) for t in pod.tolerations) for taint in barring) for pod in pods
+        ):
+            problem = f"lock out {name_of(plugins[0])}, so its nodes would advertise no GPU"
+            fix = "Give that DaemonSet the toleration {operator: Exists}."
+            yield Finding(f"gpufleet:groups.{node.group}.taints", f"{problem}. {fix}")
+
+
+def _annotations(manifest: Object) -> Object:
+    return dict(manifest["metadata"].get("annotations", {}))
+
+
+def _is_ours(manifest: Object, fleet: Fleet) -> bool:
+    notes = _annotations(manifest)
+    return bool(
+        notes.get(STACK_TAG) == fleet.id or notes.get("meta.helm.sh/release-name") == "kubeflow-cert-manager"
+    )

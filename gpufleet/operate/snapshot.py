@@ -1,0 +1,218 @@
+"""One look at the nodes of a fleet's groups, in EC2 and in the cluster."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TypeVar
+
+from gpufleet.base.labels import GROUP_LABEL
+from gpufleet.base.manifests import name_of
+from gpufleet.clients.aws import Aws, AwsError, Object, tags_of
+from gpufleet.clients.kubernetes import ClusterApi
+from gpufleet.fleet.accelerators import gpus_in
+from gpufleet.fleet.boot.console import failed_step
+from gpufleet.fleet.catalogue.instances import CATALOGUE, InstanceType
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.hooks import BASE_BOOT_SECONDS
+from gpufleet.fleet.pod import PodSpec
+from gpufleet.operate.tagged import Tagged
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An EC2 instance of one of the groups."""
+
+    id: str
+    group: str
+    scaling_group: str
+    kind: InstanceType
+    template_version: str
+    is_live: bool
+    launched: datetime
+    ended: datetime | None
+
+    @property
+    def seconds(self) -> float:
+        """How long the instance has run."""
+        return max(((self.ended or now()) - self.launched).total_seconds(), 0)
+
+    @property
+    def cost(self) -> float:
+        """What the instance has cost so far. EC2 bills at least a minute."""
+        return max(self.seconds, 60) / 3600 * self.kind.price
+
+
+@dataclass(frozen=True)
+class FailedBoot:
+    """An instance that never joined the cluster, with the reason and its console log."""
+
+    instance: Instance
+    reason: str
+    log: list[str]
+
+
+@dataclass(frozen=True)
+class FailedLaunch:
+    """AWS's refusal to launch an instance. `is_latest` is false if a later launch was tried."""
+
+    time: datetime
+    message: str
+    is_latest: bool
+
+
+@dataclass
+class NodeSnapshot:
+    """The groups' instances, nodes and pods at one moment.
+
+    Each list is fetched on first use. One that cannot be fetched is None, and `not_checked` has the reason.
+    """
+
+    fleet: Fleet
+    aws: Aws
+    cluster: ClusterApi | None
+    not_checked: dict[str, str] = field(default_factory=dict)
+
+    def leave_out_aws(self, reason: str) -> None:
+        """Stops asking AWS. Another account would show no instance, which would be a wrong answer."""
+        self.not_checked["AWS"] = reason
+        self.instances, self.scaling_groups = None, {}
+
+    def attempt(self, what: str, look: Callable[[], T]) -> T | None:
+        """Returns the result of a look-up, or None after noting why `what` was not checked."""
+        try:
+            return look()
+        except (AwsError, OSError) as error:
+            self.not_checked.setdefault(what, str(error))
+            return None
+
+    def items(self, what: str, path: str) -> list[Object] | None:
+        """Lists objects in the cluster, or returns None if that fails."""
+        cluster = self.cluster
+        return self.attempt(what, lambda: cluster.items(path)) if cluster else None
+
+    @cached_property
+    def instances(self) -> list[Instance] | None:
+        """The groups' instances, including those that have ended, which EC2 shows for about an hour."""
+        found = self.attempt("AWS", Tagged(self.aws, self.fleet.id).instances)
+        in_groups = (self._instance(each) for each in found or () if GROUP_LABEL in tags_of(each))
+        return None if found is None else sorted(in_groups, key=lambda each: (each.launched, each.id))
+
+    def live(self, group: str | None = None) -> list[Instance]:
+        """The pending and running instances. Raises `AwsError` if EC2 does not answer."""
+        if self.instances is None:
+            raise AwsError(f"cannot ask EC2 for the groups' instances: {self.not_checked['AWS']}")
+        return [each for each in self.instances if each.is_live and group in (None, each.group)]
+
+    @cached_property
+    def scaling_groups(self) -> dict[str, Object]:
+        """The Auto Scaling groups, by name."""
+        found = self.attempt("AWS", Tagged(self.aws, self.fleet.id).scaling_groups)
+        return {group["AutoScalingGroupName"]: group for group in found or ()}
+
+    @cached_property
+    def nodes(self) -> dict[str, Object] | None:
+        """The cluster's nodes, by instance id."""
+        found = self.items("the nodes", "/api/v1/nodes")
+        return (
+            None if found is None else {n["spec"].get("providerID", "").rpartition("/")[2]: n for n in found}
+        )
+
+    @cached_property
+    def pods(self) -> dict[str, list[Object]] | None:
+        """The pods that have not ended, by their node's name."""
+        found = self.items(
+            "the pods", "/api/v1/pods?fieldSelector=status.phase!=Succeeded,status.phase!=Failed"
+        )
+        by_node = defaultdict(list)
+        for pod in found or ():
+            by_node[pod["spec"].get("nodeName", "")].append(pod)
+        return None if found is None else by_node
+
+    def node_of(self, instance: Instance) -> Object | None:
+        """An instance's node, if the instance has joined."""
+        return (self.nodes or {}).get(instance.id)
+
+    def work_on(self, instance: Instance) -> dict[str, int]:
+        """The pods on an instance, other than DaemonSets', each with the number of its GPUs."""
+        node = self.node_of(instance)
+        return {
+            name_of(pod): gpus_in(PodSpec.model_validate(pod["spec"]).requests)
+            for pod in (self.pods.get(name_of(node), ()) if node and self.pods else ())
+            if all(owner["kind"] != "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
+        }
+
+    def is_outdated(self, instance: Instance) -> bool:
+        """Whether an instance was launched from an older version of its launch template."""
+        group = self.scaling_groups.get(instance.scaling_group, {})
+        mixed = group.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+        version = (mixed.get("LaunchTemplateSpecification") or group.get("LaunchTemplate", {})).get("Version")
+        return bool(version and instance.template_version and version != instance.template_version)
+
+    def failed_launch(self, scaling_group: str) -> FailedLaunch | None:
+        """The last launch that AWS refused for an Auto Scaling group."""
+
+        def activities() -> list[Object]:
+            found = self.aws.autoscaling.describe_scaling_activities(
+                AutoScalingGroupName=scaling_group, MaxRecords=50
+            )
+            return [dict(each) for each in found["Activities"]]
+
+        found = self.attempt("failed launches", activities) if scaling_group in self.scaling_groups else None
+        launches = [each for each in found or () if each.get("Description", "").startswith("Launching")]
+        failed = next((each for each in launches if each["StatusCode"] == "Failed"), None)
+        return (
+            FailedLaunch(failed["StartTime"], failed.get("StatusMessage", ""), failed is launches[0])
+            if failed
+            else None
+        )
+
+    def failed_boots(self, group: str) -> list[FailedBoot]:
+        """The instances that never joined: a step failed, or they have had all their time."""
+        model = next((node for node in self.fleet.nodes if node.group == group), None)
+        patience = model.boot_seconds if model else BASE_BOOT_SECONDS
+        found = []
+        for instance in (i for i in self.instances or () if i.group == group and not self.node_of(i)):
+            log = self.attempt("boot logs", lambda id=instance.id: self._console(id)) or []  # type: ignore[misc]
+            if step := failed_step(log, model.hooks if model else ()):
+                found.append(FailedBoot(instance, step, log))
+            elif instance.is_live and self.nodes is not None and instance.seconds > patience:
+                found.append(FailedBoot(instance, f"it has not joined in {patience // 60} minutes", log))
+        return found
+
+    def _console(self, instance: str) -> list[str]:
+        try:
+            output = self.aws.ec2.get_console_output(InstanceId=instance, Latest=True)
+        except AwsError:  # only a running Nitro instance has a latest output
+            output = self.aws.ec2.get_console_output(InstanceId=instance)
+        return str(output.get("Output") or "").splitlines()
+
+    def _instance(self, described: Object) -> Instance:
+        tags, name = tags_of(described), described["InstanceType"]
+        ours = (kind for node in self.fleet.nodes for kind in node.types if kind.name == name)
+        is_live = described["State"]["Name"] in ("pending", "running")
+        # Such as "User initiated (2026-12-25 17:00:00 GMT)".
+        end = (
+            None
+            if is_live
+            else re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", described.get("StateTransitionReason", ""))
+        )
+        return Instance(
+            id=described["InstanceId"],
+            group=tags[GROUP_LABEL],
+            scaling_group=tags.get("aws:autoscaling:groupName", ""),
+            kind=next(ours, CATALOGUE.get(name) or InstanceType(name, 0, 0, 0)),
+            template_version=tags.get("aws:ec2launchtemplate:version", ""),
+            is_live=is_live,
+            launched=described["LaunchTime"],
+            ended=datetime.fromisoformat(f"{end[0]}Z") if end else None,
+        )
+
+
+def now() -> datetime:
+    """The present time in UTC."""
+    return datetime.now(UTC)

@@ -1,0 +1,142 @@
+"""`gpufleet status`, as plain data and as text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.base.manifests import holds
+from gpufleet.clients.aws import Object
+from gpufleet.fleet.accelerators import gpus_in
+from gpufleet.fleet.boot.console import excerpt
+from gpufleet.fleet.cost import as_number
+from gpufleet.operate.gpu_use import gpu_use
+from gpufleet.operate.snapshot import Instance, NodeSnapshot
+
+
+def status(snapshot: NodeSnapshot) -> Object:
+    """The state of each group, as `status --json` prints it."""
+    fleet = snapshot.fleet
+    names = sorted({*(node.group for node in fleet.nodes), *(each.group for each in snapshot.live())})
+    groups = [_group(name, snapshot) for name in names]
+    return {"mode": fleet.stack.mode, "groups": groups, "notChecked": snapshot.not_checked}
+
+
+def _group(name: str, snapshot: NodeSnapshot) -> Object:
+    live, boots = snapshot.live(name), snapshot.failed_boots(name)
+    config = snapshot.fleet.stack.groups.get(name)
+    zones = (each for each in snapshot.scaling_groups if each.split(".")[1] == name)
+    refusal = max(filter(None, map(snapshot.failed_launch, zones)), key=lambda each: each.time, default=None)
+    return {
+        "name": name,
+        "maxSize": config.max_size if config else 0,
+        "nodes": [_node(instance, snapshot) for instance in live],
+        "hourly": as_number(sum(instance.kind.price for instance in live)),
+        "costSoFar": as_number(sum(instance.cost for instance in live)),
+        "lastFailedLaunch": refusal
+        and {"time": refusal.time.isoformat(timespec="seconds"), "message": refusal.message},
+        "neverJoined": [
+            {"instance": b.instance.id, "reason": b.reason, "log": excerpt(b.log)} for b in boots
+        ],
+        "neverJoinedCost": as_number(sum(boot.instance.cost for boot in boots)),
+    }
+
+
+def _node(instance: Instance, snapshot: NodeSnapshot) -> Object:
+    node = snapshot.node_of(instance)
+    # A type that neither the catalogue nor the stack describes has no vCPUs here.
+    is_cpu_node = bool(instance.kind.vcpus) and not instance.kind.gpus
+    if node is None:
+        state = "not checked" if snapshot.nodes is None else "not joined"
+    else:
+        state = (
+            "not ready"
+            if not holds(node, "Ready")
+            else "cordoned"
+            if node["spec"].get("unschedulable")
+            else "ready"
+        )
+    return {
+        "instance": instance.id,
+        "type": instance.kind.name,
+        "state": state,
+        "ageSeconds": round(instance.seconds),
+        "hourly": as_number(instance.kind.price),
+        "costSoFar": as_number(instance.cost),
+        "gpus": gpus_in(node["status"].get("allocatable", {})) if node else None,
+        "isCpuNode": is_cpu_node,
+        "holders": snapshot.work_on(instance) if snapshot.pods is not None else None,
+        "use": [
+            {
+                "gpu": name,
+                "percent": use.percent,
+                "memoryMiB": use.memory_mib,
+                "pods": sorted(use.pods),
+                "heldButIdle": use.is_held_but_idle,
+            }
+            for name, use in (gpu_use(node, snapshot) if node and not is_cpu_node else {}).items()
+        ],
+        "olderTemplate": snapshot.is_outdated(instance),
+    }
+
+
+def status_lines(found: Object) -> Iterator[str]:
+    """Writes the result of `status` as lines of text."""
+    yield f"The stack is {found['mode']}."
+    for group in found["groups"]:
+        cost = (
+            f", {_dollars(group['hourly'])}/h, {_dollars(group['costSoFar'])} so far"
+            if group["nodes"]
+            else ""
+        )
+        yield f"{group['name']}: {len(group['nodes'])} of {group['maxSize']} nodes{cost}"
+        for node in group["nodes"]:
+            yield from _node_lines(node)
+        if refusal := group["lastFailedLaunch"]:
+            yield f"  Last failed launch, {refusal['time']}: {refusal['message']}"
+        if boots := group["neverJoined"]:
+            cost = _dollars(group["neverJoinedCost"])
+            yield f"  Never joined: {len(boots)}, costing {cost} in all."
+            yield f"  On {boots[-1]['instance']}, {boots[-1]['reason']}:"
+            yield from (f"    {line}" for line in boots[-1]["log"])
+            yield f"    All of it: aws ec2 get-console-output --instance-id {boots[-1]['instance']}"
+    yield from (f"Not checked: {what}: {why}" for what, why in found["notChecked"].items())
+
+
+def _node_lines(node: Object) -> Iterator[str]:
+    holders = node["holders"]
+    facts = [
+        node["type"],
+        node["state"],
+        f"{duration(node['ageSeconds'])} old",
+        f"{_dollars(node['costSoFar'])} so far",
+    ]
+    facts += (
+        [f"{sum(holders.values())} of {node['gpus']} GPUs in use"]
+        if None not in (holders, node["gpus"]) and not node["isCpuNode"]
+        else []
+    )
+    facts += ["on an older template"] if node["olderTemplate"] else []
+    yield f"  {node['instance']}: {', '.join(facts)}"
+    yield from (
+        f"    {pod}" + ("" if node["isCpuNode"] else f" holds {gpus}")
+        for pod, gpus in (holders or {}).items()
+    )
+    for use in node["use"]:
+        busy = "use unknown" if use["percent"] is None else f"{use['percent']:.0f}% busy"
+        idle = f". Idle right now, and held by {', '.join(use['pods'])}" if use["heldButIdle"] else ""
+        yield f"    GPU {use['gpu']}: {busy}, {use['memoryMiB'] or 0:.0f} MiB{idle}"
+
+
+def duration(seconds: float) -> str:
+    """Writes a number of seconds for people, such as 3m05s."""
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}h{minutes % 60:02}m"
+        if minutes >= 60
+        else f"{minutes}m{rest:02}s"
+        if minutes
+        else f"{rest}s"
+    )
+
+
+def _dollars(amount: Any) -> str:
+    return "an unknown amount" if amount is None else f"${amount:,.2f}"

@@ -1,0 +1,121 @@
+"""The steps of `gpufleet destroy`."""
+
+from contextlib import suppress
+
+from gpufleet.base.errors import UserError
+from gpufleet.base.manifests import name_of
+from gpufleet.base.waiting import wait_until
+from gpufleet.clients.aws import Aws, AwsError, filters, search
+from gpufleet.clients.pulumi import Pulumi, Say
+from gpufleet.deploy.state import FLEET, DeployedState
+from gpufleet.fleet.cluster import NewEks
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.operate.snapshot import NodeSnapshot
+from gpufleet.operate.tagged import Tagged
+
+LOAD_BALANCER_SECONDS = 300
+VOLUME_SECONDS = 300
+# What a load balancer keeps AWS from deleting, with the providers and parents of those.
+_NETWORK = (":Vpc", ":Subnet", ":InternetGateway", "providers:aws", ":Network", ":GpuFleet", ":Stack")
+
+
+def refuse_if_protected(pulumi: Pulumi, fleet: Fleet) -> None:
+    """Stops for a protected stack. Pulumi would too, but only after the load balancers were deleted."""
+    resources = [r for r in pulumi.resources() if FLEET in r["urn"]]
+    if any(fleet.stack.cluster.protect or each.get("protect") for each in resources):
+        raise UserError(
+            "gpufleet:cluster.protect: the stack is protected, so nothing was deleted. "
+            "Set `protect: false`, run `pulumi up`, and run this again."
+        )
+
+
+def exposed(snapshot: NodeSnapshot) -> dict[str, str]:
+    """The path and name of each object that has a load balancer. On someone else's cluster none is ours."""
+    if not isinstance(snapshot.fleet.cluster, NewEks):
+        return {}
+    services = snapshot.items("the Services", "/api/v1/services") or []
+    ingresses = snapshot.items("the Ingresses", "/apis/networking.k8s.io/v1/ingresses") or []
+    kinds = (
+        ("Service", "/api/v1", "services", [s for s in services if s["spec"].get("type") == "LoadBalancer"]),
+        ("Ingress", "/apis/networking.k8s.io/v1", "ingresses", ingresses),
+    )
+    return {
+        f"{api}/namespaces/{name.replace('/', f'/{plural}/')}": f"{kind} {name}"
+        for kind, api, plural, objects in kinds
+        for name in map(name_of, objects)
+    }
+
+
+def remove_load_balancers(snapshot: NodeSnapshot, say: Say) -> None:
+    """Deletes the objects that have load balancers, and waits while their controller removes those."""
+    cluster, left = snapshot.cluster, exposed(snapshot)
+    if cluster is None:
+        return
+    # What is still there afterwards is found in AWS.
+    with suppress(OSError):
+        for path, name in left.items():
+            say(f"Deleting the {name}.")
+            cluster.delete(path)
+        wait_until(lambda: not any(map(cluster.get, left)), LOAD_BALANCER_SECONDS, every=2)
+
+
+def destroy_cluster(pulumi: Pulumi, aws: Aws, fleet: Fleet, say: Say) -> None:
+    """Deletes a cluster that gpufleet made, and then what it has leaked, which would hold on to the VPC."""
+    deployed, name = DeployedState.of_export(pulumi.resources()), fleet.stack.cluster.name
+    if clusters := deployed.urns("aws:eks/cluster:Cluster"):
+        pulumi.run(pulumi.stack.destroy, target=clusters, target_dependents=True)
+    if name in aws.cluster_names():
+        return  # Another stack has a cluster of this name.
+    if not clusters and (objects := deployed.urns("kubernetes:")):
+        # A refresh has dropped the vanished cluster from the state, and has left its objects there.
+        pulumi.stack.workspace.env_vars = {
+            **pulumi.stack.workspace.env_vars,
+            "PULUMI_K8S_DELETE_UNREACHABLE": "true",
+        }
+        pulumi.run(pulumi.stack.refresh, target=objects)
+    passed = deployed.identity.get("gpufleet:network") if deployed.has_passed_network else None
+    if vpc := fleet.stack.network.vpc_id or passed or (deployed.outputs("Vpc") or {}).get("id"):
+        _delete_leaks(aws, name, vpc, say)
+
+
+def _delete_leaks(aws: Aws, cluster: str, vpc: str, say: Say) -> None:
+    """The CNI cleans up only from a live node, and EKS cannot delete a security group that is in use."""
+    leaked = filters(
+        {"vpc-id": [vpc], "tag:cluster.k8s.amazonaws.com/name": [cluster], "status": ["available"]}
+    )
+    for each in search(
+        aws.ec2.get_paginator("describe_network_interfaces").paginate(Filters=leaked), "NetworkInterfaces"
+    ):
+        say(f"Deleting {each['NetworkInterfaceId']}, a network interface that the CNI left behind.")
+        aws.ec2.delete_network_interface(NetworkInterfaceId=each["NetworkInterfaceId"])
+    of_eks = filters({"vpc-id": [vpc], "tag:aws:eks:cluster-name": [cluster]})
+    for each in search(
+        aws.ec2.get_paginator("describe_security_groups").paginate(Filters=of_eks), "SecurityGroups"
+    ):
+        say(f"Deleting {each['GroupId']}, the security group that EKS left behind.")
+        try:
+            aws.ec2.delete_security_group(GroupId=each["GroupId"])
+        except AwsError as error:
+            # A rule of the user's own may name it. The list of what is left will show it.
+            say(f"warning: {error}")
+
+
+def destroy(pulumi: Pulumi, keep_network: bool) -> None:
+    """Runs `pulumi destroy`. With `keep_network`, it leaves the parts that a load balancer holds on to."""
+    urns = list(DeployedState.of_export(pulumi.resources()).resources)
+    targets = [urn for urn in urns if not urn.split("::")[2].endswith(_NETWORK)] if keep_network else urns
+    if targets:
+        pulumi.run(pulumi.stack.destroy, target=targets if keep_network else None)
+
+
+def delete_volumes(aws: Aws, stack_id: str, say: Say) -> None:
+    """Deletes the volumes with the stack's tag, and waits for those that are still being detached."""
+
+    def delete_available() -> bool:
+        volumes = Tagged(aws, stack_id).volumes()
+        for volume in (each["VolumeId"] for each in volumes if each["State"] == "available"):
+            say(f"Deleting {volume}.")
+            aws.ec2.delete_volume(VolumeId=volume)
+        return not any(a["State"] == "detaching" for each in volumes for a in each["Attachments"])
+
+    wait_until(delete_available, VOLUME_SECONDS, every=5)

@@ -1,1 +1,0 @@
-"""What the Pulumi program finds out, and may be stopped by, before its first resource."""

@@ -1,1 +1,0 @@
-../../../stacks/Pulumi.dev.yaml

@@ -1,1 +1,0 @@
-../../../.github/actions/setup/action.yml

@@ -1,0 +1,80 @@
+"""An edit of any key of the stack file shows in `plan`. A new key fails here until `plan` knows of it."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from gpufleet.stackfile.reference import sections
+from tests.releases.surroundings import STACKS, substitute
+from tests.support import KUBEFLOW, ROOT, places_in, with_value
+
+IDS = {
+    "VPC": "vpc-0000000a",
+    "SUBNET_A": "subnet-0000000a",
+    "SUBNET_B": "subnet-0000000b",
+    "RESERVATION": f"cr-{0:017}",
+}
+HOOK = "gpufleet:groups.NAME.hooks[]"
+# A key is edited by removing it, unless it has a new value here.
+NEW_VALUES = {
+    "gpufleet:cluster.name": "other",
+    "gpufleet:cluster.version": "1.35",
+    "gpufleet:cluster.zone": "us-east-1b",
+    "gpufleet:cluster.existing": "other",
+    "gpufleet:cluster.kubeconfig": "other",
+    "gpufleet:cluster.system.minSize": 3,
+    "gpufleet:network.vpcId": "vpc-0000000b",
+    "gpufleet:network.subnetIds": ["subnet-0000000c"],
+    "gpufleet:groups.NAME.instanceTypes": "p4de.24xlarge",
+    "gpufleet:groups.NAME.ami": "v20260917",
+    "gpufleet:groups.NAME.sharing.timeSlices": 2,
+    "gpufleet:groups.NAME.sharing.mig": "2g.10gb",
+    **{f"{HOOK}.{key}": "other" for key in ("name", "run", "unit", "container", "container.image")},
+    f"{HOOK}.file": "stacks/agents/fuse-daemonset.yaml",
+    "gpufleet:kubeflow.users[].email": "other@example.com",
+    "gpufleet:podIdentities[].namespace": "other",
+    "gpufleet:podIdentities[].serviceAccount": "other",
+    "gpufleet:podIdentities[].iamPolicies": "arn:aws:iam::aws:policy/Other",
+    "gpufleet:kubeflow": KUBEFLOW,
+    "gpufleet:budget": {"maxHourly": 600},
+    "gpufleet:budget.maxHourly": 600,
+}
+# The first has only one valid value. The region changes only along with the zone, and the cluster by its
+# keys.
+CANNOT_CHANGE = {"gpufleet:kubeflow.version", "gpufleet:region", "gpufleet:cluster"}
+KEYS = [
+    f"{path}.{field.alias}" if path else f"gpufleet:{field.alias}"
+    for path, model in sections()
+    for field in model.model_fields.values()
+]
+
+
+def stacks():
+    """The recorded stacks, with the keys that they lack."""
+    own, *others = (
+        yaml.safe_load(substitute((STACKS / f"{name}.yaml").read_text(), IDS))["config"]
+        for name in ("own", "existing", "kubeconfig")
+    )
+    own["gpufleet:cluster"]["protect"] = True
+    own["gpufleet:groups"]["train"]["securityGroupIds"] = ["sg-0000000a"]
+    return [own | {"gpufleet:mode": "asleep"}, *others]
+
+
+def key_of(place):
+    names_entries = place[0] in ("gpufleet:groups", "gpufleet:instanceSpecs") and len(place) > 1
+    parts = (place[0], "NAME", *place[2:]) if names_entries else place
+    return "".join("[]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
+
+
+@pytest.mark.parametrize("key", [key for key in KEYS if key not in CANNOT_CHANGE])
+def test_an_edit_is_reported(key, save, run, tmp_path):
+    shutil.copytree(ROOT / "stacks/agents", tmp_path / "stacks/agents")
+    shutil.copy(STACKS / "hook.sh", tmp_path / "stacks")
+    old, place = next(
+        (stack, place) for stack in stacks() for place in places_in(stack) if key_of(place) == key
+    )
+    new = with_value(old, place, NEW_VALUES.get(key))
+    files = save("old.yaml", {"config": old}), save("Pulumi.dev.yaml", {"config": new})
+    assert json.loads(run("plan", "--json", "--from", files[0], "-f", files[1]).stdout)["changes"]

@@ -1,0 +1,191 @@
+"""The GitHub workflows. Their scripts run here, with a stand-in for GitHub's API behind the real gh."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+import yaml
+from flask import Flask, request
+from werkzeug.serving import make_server
+
+from gpufleet.clients import conda
+from gpufleet.offline.init.scaffold import write_project
+from tests.support import ROOT, WORKFLOW_TOOLS, git
+
+WORKFLOWS = {
+    path.stem: yaml.safe_load(path.read_text()) for path in (ROOT / ".github/workflows").glob("*.yml")
+}
+SETUP = yaml.safe_load((ROOT / ".github/actions/setup/action.yml").read_text())
+SHA = "a" * 40
+JOBS = [job for workflow in WORKFLOWS.values() for job in workflow["jobs"].values()]
+# GitHub has had this key since May 2026.
+NEWER_THAN_ACTIONLINT = 'unexpected key "queue" for "concurrency" section'
+
+
+@pytest.fixture(scope="module")
+def path():
+    programs = conda.install(WORKFLOW_TOOLS) / "bin"
+    return os.pathsep.join([str(Path(sys.executable).parent), str(programs), os.environ["PATH"]])
+
+
+def run_step(workflow, job, name, folder, **variables):
+    (step,) = (step for step in WORKFLOWS[workflow]["jobs"][job]["steps"] if step.get("name") == name)
+    command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+    environment = os.environ | step.get("env", {}) | {"GITHUB_STEP_SUMMARY": str(folder / "summary")}
+    return subprocess.run(command, cwd=folder, env=environment | variables, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("is_new_project", [False, True])
+def test_actionlint_accepts_them(path, tmp_path, is_new_project):
+    if is_new_project:
+        write_project(tmp_path)
+    else:
+        shutil.copytree(ROOT / ".github", tmp_path / ".github")
+    git(tmp_path, "init")
+    command = ["actionlint", "-ignore", NEWER_THAN_ACTIONLINT]
+    result = subprocess.run(command, cwd=tmp_path, env={"PATH": path}, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+
+
+def test_no_expression_reaches_a_shell():
+    jobs = [SETUP["runs"], *JOBS]
+    scripts = [step["run"] for job in jobs for step in job.get("steps", ()) if "run" in step]
+    assert len(scripts) >= 5
+    assert [script for script in scripts if "${{" in script] == []
+
+
+def test_a_forks_code_meets_no_credentials():
+    offline, pulumi = WORKFLOWS["preview"]["jobs"].values()
+    assert WORKFLOWS["preview"]["permissions"] == {"contents": "read"}
+    assert "permissions" not in offline
+    assert "head.repo.full_name == github.repository" in pulumi["if"]
+    assert "checkout" not in json.dumps(WORKFLOWS["comment"])
+
+
+def setup_inputs(job):
+    steps = job.get("steps", ())
+    return next((s.get("with", {}) for s in steps if s.get("uses") == "./.github/actions/setup"), {})
+
+
+def setup_step(key, start):
+    (step,) = (step for step in SETUP["runs"]["steps"] if step.get(key, "").startswith(start))
+    return step
+
+
+def test_every_job_with_a_role_looks_for_the_state_in_its_region():
+    regions = [inputs["region"] for inputs in map(setup_inputs, JOBS) if "role" in inputs]
+    assert regions == ["${{ vars.AWS_REGION }}"] * 3
+    assert "inputs.region" in setup_step("uses", "aws-actions/")["with"]["aws-region"]
+
+
+def test_a_job_that_changes_a_stack_waits_its_turn_and_never_outlives_its_credentials():
+    changing = [job for job in JOBS if "DEPLOY_ROLE" in setup_inputs(job).get("role", "")]
+    assert len(changing) == 2
+    for job in changing:
+        assert (job["concurrency"]["queue"], job["concurrency"]["cancel-in-progress"]) == ("max", False)
+        limit = 60 * job.get("timeout-minutes", 360)  # GitHub's default
+        assert setup_inputs(job)["seconds"].endswith(f"|| {limit} }}}}")
+    assert setup_step("uses", "aws-actions/")["with"]["role-duration-seconds"] == "${{ inputs.seconds }}"
+
+
+def test_the_pulumi_cli_has_the_version_that_the_requirements_pin(path, tmp_path):
+    variables = {"PATH": path, "GITHUB_OUTPUT": str(tmp_path / "output")}
+    subprocess.run(["bash", "-ec", setup_step("id", "pulumi")["run"]], env=variables, check=True)
+    name, version = (tmp_path / "output").read_text().strip().split("=")
+    assert f"pulumi=={version}" in (ROOT / "requirements.txt").read_text().splitlines()
+    action = setup_step("uses", "pulumi/actions@")
+    assert action["with"] == {"pulumi-version": f"${{{{ steps.pulumi.outputs.{name} }}}}"}
+    assert int(action["uses"].partition("@v")[2]) >= 7, "earlier versions need Node.js 20"
+
+
+@pytest.fixture
+def github(tmp_path):
+    """The comments of pull request 7, and the variables that lead gh to them."""
+    app, comments = Flask(__name__), [{"id": 1, "user": {"login": "someone"}, "body": "<!-- gpufleet -->"}]
+
+    @app.get("/repos/team/infra/pulls")
+    def pulls():
+        return [{"number": 6, "head": {"sha": "b" * 40}}, {"number": 7, "head": {"sha": SHA}}]
+
+    @app.route("/repos/team/infra/issues/7/comments", methods=["GET", "POST"])
+    def of_pull():
+        if request.method == "POST":
+            comments.append({"id": 2, "user": {"login": "github-actions[bot]"}, **request.json})
+        return comments
+
+    @app.patch("/repos/team/infra/issues/comments/<int:number>")
+    def edit(number):
+        comments[number - 1] |= request.json
+        return {}
+
+    server = make_server("127.0.0.1", 0, app)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    yield comments, {"GITHUB_API_URL": address, "GH_TOKEN": "none", "GH_CONFIG_DIR": str(tmp_path / "gh")}
+    server.shutdown()
+
+
+def test_a_pull_request_gets_one_comment_that_is_updated_in_place(path, tmp_path, github):
+    comments, variables = github
+    variables |= {"PATH": path, "SHA": SHA, "GITHUB_REPOSITORY": "team/infra"}
+    variables |= {"GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false", "NO_PROXY": "127.0.0.1"}
+    shutil.copy(ROOT / "Pulumi.yaml", tmp_path)
+    shutil.copytree(ROOT / "stacks", tmp_path / "stacks")
+    git(tmp_path, "init")
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-m", "Base")
+    git(tmp_path, "commit", "--allow-empty", "-m", "$(touch made)")
+    prod = tmp_path / "stacks/Pulumi.prod.yaml"
+    original = prod.read_text()
+
+    def review(old, new):
+        prod.write_text(original.replace(old, new))
+        steps = [
+            run_step("preview", "offline", "Check and plan", tmp_path, STACK=stack, PATH=path)
+            for stack in ("dev", "prod")
+        ]
+        posted = run_step("comment", "comment", "Post", tmp_path, **variables)
+        assert posted.returncode == 0, posted.stderr
+        assert [comment["id"] for comment in comments] == [1, 2]
+        return [step.returncode for step in steps], comments[1]["body"]
+
+    statuses, body = review("    train:", "    training:")
+    assert statuses == [0, 1]
+    assert body.splitlines()[:2] == [
+        "- `dev`: **No change.** The cost ceiling stays $1.29/h ($942/month).",
+        "- `prod`: **Running work stops in train.** The cost ceiling stays $68.42/h ($49,948/month). "
+        "**The plan is refused.**",
+    ]
+    assert "Pulumi's preview of prod: not run." in body
+    statuses, body = review("maxSize: 2", "maxSize: $(touch made)")
+    assert statuses == [0, 1]
+    assert body.splitlines()[1] == "- `prod`: **The stack cannot be planned.**"
+    assert not (tmp_path / "made").exists()
+
+
+def test_the_schedule_commits_the_mode_even_if_main_has_moved(path, tmp_path):
+    origin, ours, theirs = (tmp_path / name for name in ("origin", "ours", "theirs"))
+    git(tmp_path, "init", "--bare", "--initial-branch=main", origin)
+    git(tmp_path, "clone", origin, theirs)
+    git(theirs, "checkout", "-b", "main")
+    (theirs / "Pulumi.dev.yaml").write_text("awake")
+    git(theirs, "add", ".")
+    git(theirs, "commit", "-m", "Base")
+    git(theirs, "push", "origin", "main")
+    git(tmp_path, "clone", origin, ours)
+    git(theirs, "commit", "--allow-empty", "-m", "Meanwhile")
+    git(theirs, "push", "origin", "main")
+    (ours / "Pulumi.dev.yaml").write_text("asleep")
+    for _ in range(2):
+        result = run_step("schedule", "switch", "Commit", ours, STACK="dev", IS_MORNING="false", PATH=path)
+        assert result.returncode == 0, result.stderr
+    assert git(origin, "log", "--format=%s").decode().splitlines() == [
+        "Put dev to sleep",
+        "Meanwhile",
+        "Base",
+    ]

@@ -1,0 +1,65 @@
+"""`status` with metrics. The API server proxies to no loopback address, so the sandbox cannot show this."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+from unittest import mock
+
+from gpufleet.operate.snapshot import NodeSnapshot, now
+from gpufleet.operate.status import status, status_lines
+from gpufleet.operate.tagged import Tagged
+from tests.support import config, fleet_of
+
+METRICS = """\
+# HELP DCGM_FI_DEV_GPU_UTIL GPU utilization (in %).
+# TYPE DCGM_FI_DEV_GPU_UTIL gauge
+DCGM_FI_DEV_GPU_UTIL{gpu="0",modelName="NVIDIA L4",container="main",namespace="lab",pod="busy"} 97
+DCGM_FI_DEV_GPU_UTIL{gpu="1",modelName="NVIDIA L4",container="main",namespace="lab",pod="forgotten"} 0
+DCGM_FI_DEV_GPU_UTIL{gpu="2",modelName="NVIDIA L4",container="",namespace="",pod=""} 0
+# TYPE DCGM_FI_DEV_FB_USED gauge
+DCGM_FI_DEV_FB_USED{gpu="1",modelName="NVIDIA L4",container="main",namespace="lab",pod="forgotten"} 9000
+# TYPE DCGM_FI_PROF_GR_ENGINE_ACTIVE gauge
+DCGM_FI_PROF_GR_ENGINE_ACTIVE{gpu="3",GPU_I_PROFILE="1g.5gb",GPU_I_ID="7",namespace="lab",pod="part"} 0.42
+"""
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+NODE = {"metadata": {"name": "a"}, "spec": {"providerID": "aws:///zone/i-1"}, "status": READY}
+EXPORTER = {
+    "metadata": {
+        "namespace": "kube-system",
+        "name": "dcgm-exporter-x",
+        "ownerReferences": [{"kind": "DaemonSet"}],
+    },
+    "spec": {"nodeName": "a"},
+    "status": READY,
+}
+INSTANCE = {
+    "InstanceId": "i-1",
+    "InstanceType": "g6.12xlarge",
+    "State": {"Name": "running"},
+    "Tags": [{"Key": "gpufleet/group", "Value": "train"}],
+}
+
+
+def printed(metrics, pods):
+    instances = [INSTANCE | {"LaunchTime": now() - timedelta(hours=2)}]
+    cluster = SimpleNamespace(
+        items=lambda path: [NODE] if path.endswith("nodes") else pods,
+        text={"/api/v1/namespaces/kube-system/pods/dcgm-exporter-x:9400/proxy/metrics": metrics}.get,
+    )
+    with mock.patch.multiple(Tagged, instances=lambda _: instances, scaling_groups=lambda _: []):
+        return list(status_lines(status(NodeSnapshot(fleet_of(config(metrics=True)), None, cluster))))
+
+
+def test_a_gpu_that_is_held_but_idle_is_flagged():
+    lines = printed(METRICS, [EXPORTER])
+    assert lines[1] == "train: 1 of 1 nodes, $4.60/h, $9.20 so far"
+    assert lines[3:] == [
+        "    GPU 0: 97% busy, 0 MiB",
+        "    GPU 1: 0% busy, 9000 MiB. Idle right now, and held by lab/forgotten",
+        "    GPU 2: 0% busy, 0 MiB",
+        "    GPU 3/7: 42% busy, 0 MiB",
+    ]
+
+
+def test_with_no_exporter_or_no_metrics_the_use_is_not_checked():
+    for lines in (printed(METRICS, []), printed("<html> Bad Gateway", [EXPORTER])):
+        assert lines[-1].startswith("Not checked: the use of the GPUs of a: ")

@@ -1,0 +1,47 @@
+"""Which pending steps `sleep` and `wake` take along. tests/releases has the same against the engine."""
+
+from importlib.metadata import version
+
+import pytest
+from pulumi.automation import OpType, StepEventMetadata
+
+from gpufleet.base.errors import UserError
+from gpufleet.deploy.state import FLEET, DeployedState
+from gpufleet.operate.mode_steps import upgrade_steps
+
+PREFIX = "urn:pulumi:dev::gpufleet::"
+TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
+
+
+def deployed_by(release):
+    return DeployedState("fleet", {f"{PREFIX}{FLEET}::fleet": {"version": release}})
+
+
+def step(op, token, parent=f"{FLEET}$"):
+    return StepEventMetadata(op, f"{PREFIX}{parent}{token}::fleet", token, "")
+
+
+def test_a_new_plugin_is_no_reason_to_refuse():
+    steps = [step(op, "pulumi:providers:aws", parent="") for op in (OpType.CREATE, OpType.DELETE)]
+    assert upgrade_steps(steps, deployed_by(version("gpufleet"))) == []
+
+
+def test_an_update_inside_the_fleet_is_taken_along_only_after_an_upgrade():
+    steps = [step(OpType.UPDATE, TEMPLATE)]
+    assert upgrade_steps(steps, deployed_by("0.1.0")) == steps
+    with pytest.raises(UserError, match=f"update {TEMPLATE} fleet"):
+        upgrade_steps(steps, deployed_by(version("gpufleet")))
+
+
+@pytest.mark.parametrize(
+    "pending",
+    [
+        step(OpType.REPLACE, TEMPLATE),
+        step(OpType.DELETE, TEMPLATE),
+        step(OpType.UPDATE, "aws:eks/cluster:Cluster"),
+        step(OpType.CREATE, "aws:s3/bucket:Bucket", parent=""),
+    ],
+)
+def test_an_upgrade_excuses_nothing_else(pending):
+    with pytest.raises(UserError, match="other changes are pending"):
+        upgrade_steps([pending], deployed_by("0.1.0"))
