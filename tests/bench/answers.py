@@ -1,5 +1,6 @@
 """`make bench`: how long `check`, `explain` and `plan` take, and how that grows with their input."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -71,6 +72,8 @@ def growth(name, small, large):
 
 
 def main():
+    # pip has compiled the libraries, and compiles gpufleet too unless it is installed for editing.
+    compileall.compile_dir(ROOT / "gpufleet", quiet=1)
     on_prod = commands(PROD, "HEAD", ROOT / "examples/gpu-notebook.yaml")
     (bare, _), *others = medians([BARE, *on_prod.values()], 21)
     print(f"Medians, {os.cpu_count()} cores\n{'bare import':34}{bare:5.3f} s")
