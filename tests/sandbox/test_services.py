@@ -1,7 +1,9 @@
 """The proxy that stands for a cluster's network when real programs run."""
 
+import resource
 import socket
 import threading
+from contextlib import ExitStack
 
 import pytest
 import requests
@@ -55,3 +57,11 @@ def test_an_address_that_is_no_service_is_refused(post, webhook):
     assert post(f"http://{LOOPBACK}:{webhook}/").status_code == 502
     with pytest.raises(requests.exceptions.ProxyError, match="502"):
         post(f"https://{LOOPBACK}:{webhook}/")
+
+
+def test_the_proxy_works_in_a_process_with_many_open_files(post):
+    """select() takes no file descriptor above 1023."""
+    with ExitStack() as files:
+        for _ in range(min(1024, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 200)):
+            files.enter_context(socket.socket())
+        assert post("https://real.kubeflow.svc/mutate").text == "the real one"

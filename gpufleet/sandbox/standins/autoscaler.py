@@ -14,6 +14,7 @@ from gpufleet.sandbox.standins.fitting import Room, amounts
 from gpufleet.sandbox.standins.scale_up import Candidate, choose, imagined_node, place_pods, tagged
 from gpufleet.sandbox.standins.world import World, instance_id, tags_of
 
+ACCELERATOR = "k8s.amazonaws.com/accelerator"
 LEAVING = "ToBeDeletedByClusterAutoscaler"
 DEFAULT_FLAGS = {
     "--expander": "least-waste",
@@ -21,6 +22,7 @@ DEFAULT_FLAGS = {
     "--scale-down-delay-after-add": "10m",
     "--scale-down-unneeded-time": "10m",
     "--scale-down-gpu-utilization-threshold": "0.5",
+    "--scale-down-utilization-threshold": "0.5",
 }
 
 
@@ -134,13 +136,26 @@ class _Process:
         for node, group in empty:
             options = tagged(tags_of(group), "autoscaling-options")
             patience = options.get("scaledownunneededtime", self._flags["--scale-down-unneeded-time"])
-            threshold = options.get(
-                "scaledowngpuutilizationthreshold", self._flags["--scale-down-gpu-utilization-threshold"]
-            )
-            is_due = now - self._empty_since[instance_id(node)] > _seconds(patience) and float(threshold) > 0
-            if is_due and group["DesiredCapacity"] > group["MinSize"]:
+            is_due = now - self._empty_since[instance_id(node)] > _seconds(patience)
+            if (
+                is_due
+                and self._is_underused(world, node, options)
+                and group["DesiredCapacity"] > group["MinSize"]
+            ):
                 _remove(world, node)
                 return
+
+    def _is_underused(self, world: World, node: Object, options: Mapping[str, str]) -> bool:
+        """Judges a node with only DaemonSets' pods: by its GPUs if it has any, or else by CPU and memory."""
+        if ACCELERATOR in labels(node):
+            default = self._flags["--scale-down-gpu-utilization-threshold"]
+            return float(options.get("scaledowngpuutilizationthreshold", default)) > 0
+        counted = [] if options.get("ignoredaemonsetsutilization") == "true" else world.pods_on(node)
+        whole = _room(node)
+        left = whole.less(pod["spec"] for pod in counted)
+        used = max(1 - left.free[name] / whole.free[name] for name in ("cpu", "memory"))
+        default = self._flags["--scale-down-utilization-threshold"]
+        return used < float(options.get("scaledownutilizationthreshold", default))
 
 
 def _remove(world: World, node: Object) -> None:
@@ -164,8 +179,7 @@ def _ready_nodes(world: World, group: Object) -> list[Object]:
         for node in world.nodes
         if instance_id(node) in members and holds(node, "Ready")
         if not any(taint["key"] == "node.kubernetes.io/not-ready" for taint in node["spec"].get("taints", ()))
-        if "k8s.amazonaws.com/accelerator" not in labels(node)
-        or node["status"]["allocatable"].get(GPU, "0") != "0"
+        if ACCELERATOR not in labels(node) or node["status"]["allocatable"].get(GPU, "0") != "0"
     ]
 
 

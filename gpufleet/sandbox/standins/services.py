@@ -6,7 +6,7 @@ that is not a Service's, so that no program looks up a name or leaves loopback.
 
 import json
 import logging
-import select
+import selectors
 import socket
 import ssl
 import threading
@@ -51,11 +51,14 @@ def serve_services(kube: Kube, real: Mapping[str, int]) -> None:
 
 
 def _relay(one: socket.socket, other: socket.socket) -> None:
-    while True:
-        source = select.select([one, other], [], [])[0][0]
-        if not (data := source.recv(2**16)):
-            return
-        (other if source is one else one).sendall(data)
+    with selectors.DefaultSelector() as selector:
+        selector.register(one, selectors.EVENT_READ, (one, other))
+        selector.register(other, selectors.EVENT_READ, (other, one))
+        while True:
+            source, target = selector.select()[0][0].data
+            if not (data := source.recv(2**16)):
+                return
+            target.sendall(data)
 
 
 def _serve_admissions(certificates: Path) -> int:
