@@ -40,7 +40,7 @@ def explain(
     elif files and not pod:
         _explain_files(files, stack_file(stack, file, only_reads=True), as_json)
     else:
-        raise UserError("give workload files, or --pod NAMESPACE/NAME, one of the two.")
+        raise UserError("give either workload files or --pod NAMESPACE/NAME.")
 
 
 def _explain_files(files: list[Path], stack: Path, as_json: bool) -> None:

@@ -133,7 +133,9 @@ class ClusterConfig(Model):
                 f"has {kind}, so it takes only {', '.join(_KEYS_WITH[kind])}. Remove {', '.join(misplaced)}."
             )
         if kind == "existing" and not re.fullmatch(CLUSTER_NAME, str(data[kind]), re.ASCII):
-            raise ValueError("has no cluster's name in `existing`. Write the name alone, and not its ARN.")
+            raise ValueError(
+                "has an `existing` that is not a cluster's name. Write the name alone, and not its ARN."
+            )
         if not data[kind]:
             raise ValueError("has an empty kubeconfig. Write the file's path, like ~/.kube/config.")
         return data | (_WITHOUT_AWS if kind == "kubeconfig" else {"name": str(data[kind])})
@@ -165,7 +167,7 @@ class NetworkConfig(Model):
     @model_validator(mode="after")
     def _is_made_or_supplied(self) -> Self:
         if bool(self.vpc_id) != bool(self.subnet_ids) or (self.vpc_id and "cidr" in self.model_fields_set):
-            raise ValueError("is neither {cidr} nor {vpcId, subnetIds}. Write one of the two.")
+            raise ValueError("needs either cidr, or both vpcId and subnetIds. Write one of those.")
         return self
 
     @field_validator("cidr")

@@ -93,7 +93,7 @@ class SharingConfig(Model):
     @model_validator(mode="after")
     def _is_one_way(self) -> Self:
         if bool(self.time_slices) == bool(self.mig):
-            raise ValueError("is not one way to share. Give timeSlices or mig.")
+            raise ValueError("needs exactly one of timeSlices and mig. Give one.")
         return self
 
 

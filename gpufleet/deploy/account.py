@@ -132,7 +132,9 @@ class _Surveyor:
             role = aws.iam.get_session_context(caller, opts=self.opts).issuer_arn
         except Exception:  # without iam:GetRole, the role's path stays unknown
             role = re.sub(r":sts:(:\d+):assumed-role/([^/]+)/.*", r":iam:\1:role/\2", caller)
-        message = f"you are no admin or viewer, so you would be locked out. Add {role}, or use a listed role."
+        message = (
+            f"you are not an admin or a viewer, so you would be locked out. Add {role}, or use a listed role."
+        )
         self.findings.append(Finding("gpufleet:cluster.admins", message))
 
     def control_plane_zones(self, subnets: Collection[str]) -> tuple[str, ...]:

@@ -65,7 +65,7 @@ def _mode(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:
             MODE_KEY, "a first `pulumi up` cannot be hibernated. Apply it as asleep, and then hibernate."
         )
     elif is_edited and deployed.outputs("NodeGroup", "system") is None:
-        message = "a hibernated stack takes no other edit, since no pod can start. Undo it, or set asleep."
+        message = "a hibernated stack accepts no other edit, since no pod can start. Undo it, or set asleep."
         yield Finding(MODE_KEY, message)
 
 

@@ -63,9 +63,7 @@ def diagnose(manifest: Object, snapshot: NodeSnapshot, since: datetime | None = 
         return Diagnosis(groups, list(dict.fromkeys(causes)))
     said = condition(manifest, "PodScheduled").get("message", "nothing yet")
     coming = [cause for cause in causes if cause.name == STARTING and cause.message]
-    unexplained = Cause(
-        STARTING, f"nothing that was checked stands in its way. The scheduler says: {said}", True
-    )
+    unexplained = Cause(STARTING, f"none of the checks found an obstacle. The scheduler says: {said}", True)
     return Diagnosis(groups, coming[:1] or [unexplained])
 
 

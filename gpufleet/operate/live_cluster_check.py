@@ -51,7 +51,10 @@ def network(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
         if not _has_way_out(subnet, tables):
             yield Finding(
                 SUBNETS,
-                f"{name} has no way out, so its nodes could pull no image. Route it through a NAT gateway.",
+                (
+                    f"{name} has no route to the internet, so its nodes could not pull images. "
+                    "Route it through a NAT gateway."
+                ),
             )
         nodes = sum(share.max_size for node in fleet.nodes for share in node.shares if share.zone == zone)
         nodes += fleet.system.max_size if fleet.system and zone == fleet.eks.zone else 0

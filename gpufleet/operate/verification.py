@@ -96,7 +96,7 @@ class Verification:
             return False
 
         if not wait_until(has_come, seconds, every=POLL_SECONDS):
-            raise Failed(f"it waited {seconds // 60} minutes in vain until {phase}.{told}")
+            raise Failed(f"it timed out after {seconds // 60} minutes of waiting until {phase}.{told}")
         self.phases[phase] = round(time.monotonic() - began, 1)
         self.on_phase(phase, self.phases[phase])
 

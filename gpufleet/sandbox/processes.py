@@ -83,7 +83,7 @@ def stop_all(folder: Path) -> None:
 
 def wait_for(what: str, is_done: Callable[[], object], seconds: float = 120) -> None:
     if not wait_until(is_done, seconds, every=0.25):
-        raise UserError(f"waited {seconds:.0f} s in vain for {what}.")
+        raise UserError(f"timed out after {seconds:.0f} s of waiting for {what}.")
 
 
 def free_ports(count: int) -> list[int]:

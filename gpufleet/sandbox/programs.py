@@ -37,12 +37,12 @@ def variables() -> dict[str, str]:
     found = {}
     if folder := os.environ.get(BIN_VARIABLE):
         if not Path(folder).is_dir():
-            raise UserError(f"{BIN_VARIABLE} is {folder}, which is no folder. Correct it, or unset it.")
+            raise UserError(f"{BIN_VARIABLE} is {folder}, which is not a folder. Correct it, or unset it.")
         found[BIN_VARIABLE] = str(Path(folder).absolute())
     if binary := os.environ.get(AUTOSCALER_VARIABLE):
         if not (autoscaler := supplied("cluster-autoscaler")):
             raise UserError(
-                f"{AUTOSCALER_VARIABLE} is {binary}, which is no program. Correct it, or unset it."
+                f"{AUTOSCALER_VARIABLE} is {binary}, which is not a program. Correct it, or unset it."
             )
         found[AUTOSCALER_VARIABLE] = str(autoscaler)
     return found

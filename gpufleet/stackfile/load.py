@@ -69,5 +69,5 @@ def conceal(finding: Finding, secret_keys: frozenset[str]) -> Finding:
     """
     if re.split(r"[.\[]", finding.path)[0] not in secret_keys:
         return finding
-    message = "has a problem, hidden since this key holds a secret. `gpufleet render` shows the rest."
+    message = "has a problem, hidden since this key holds a secret. `gpufleet check` checks its other values."
     return replace(finding, message=message)

@@ -100,7 +100,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
             if not documents
             else f"holds {len(documents)} documents"
             if documents[1:]
-            else "is no map"
+            else "is not a map"
         )
         raise UserError(f"{path} {found}. Pulumi expects one YAML map; a stack file's starts with `config:`.")
     return documents[0]

@@ -153,7 +153,7 @@ def test_no_urn_changes(name, laptop, golden):
 @pytest.mark.parametrize(
     ("values", "account", "words"),
     [
-        (on_existing(), {"authentication_mode": "CONFIG_MAP"}, "takes no access entries"),
+        (on_existing(), {"authentication_mode": "CONFIG_MAP"}, "does not accept access entries"),
         (on_existing(), {"ip_family": "ipv6"}, "theirs is an IPv6 cluster"),
         (config(network=NETWORK), {"dns": {"enableDnsHostnames": False}}, "--enable-dns-hostnames"),
         (config(network=NETWORK), {"dns": {"enableDnsSupport": False}}, "--enable-dns-support"),
@@ -174,8 +174,8 @@ def test_the_preview_stops_on_what_would_fail_later(values, account, words):
 @pytest.mark.parametrize(
     ("values", "words"),
     [
-        (config(network={"vpcId": NETWORK["vpcId"]}), "Write one of the two"),
-        (config(network=NETWORK | {"cidr": "10.0.0.0/16"}), "Write one of the two"),
+        (config(network={"vpcId": NETWORK["vpcId"]}), "needs either cidr"),
+        (config(network=NETWORK | {"cidr": "10.0.0.0/16"}), "needs either cidr"),
         (config(cluster={"provided": "autoscaler"}), "goes with `kubeconfig` or `existing`"),
         (on_existing(cluster={"admins": ADMIN}), "Remove admins"),
         (on_existing(network=None), "gpufleet:network: is required with an existing cluster"),

@@ -148,7 +148,7 @@ def test_hibernation_leaves_the_control_plane_and_the_disks_and_waking_restores_
     with project.restoring():
         with project.editing() as config:
             config["gpufleet:kubeflow"]["idleNotebookTimeout"] = "1h"
-        assert "a hibernated stack takes no other edit" in stopped(project)
+        assert "a hibernated stack accepts no other edit" in stopped(project)
 
     project.succeed("wake")
     project.pulumi("preview", "--expect-no-changes")

@@ -89,7 +89,7 @@ def test_check_finds_a_subnet_with_no_way_out_and_no_addresses(project, network)
     subnet = made["Subnet"]["SubnetId"]
     found = findings_of(project, guest(network | {"subnetIds": [subnet]}))
     ec2.delete_subnet(SubnetId=subnet)
-    assert f"{subnet} has no way out" in found
+    assert f"{subnet} has no route to the internet" in found
     assert f"{subnet} has 11 free addresses" in found
 
 
@@ -170,7 +170,7 @@ def test_check_finds_a_cluster_that_takes_no_access_entries(project, network):
     eks.delete_cluster(name="old")
     wait_for("it to go", lambda: "old" not in eks.list_clusters()["clusters"])
     assert result.returncode == 1
-    assert "old takes no access entries, so no node could join" in result.stdout
+    assert "old does not accept access entries, so no node could join" in result.stdout
 
 
 def test_a_second_stack_attaches_wakes_its_group_and_leaves_the_first_unchanged(project, network):

@@ -244,5 +244,5 @@ def test_sleep_stops_nothing_and_hibernation_everything(plan):
     assert plan(config(), config(mode="asleep"))["impacts"] == ["none"]
     assert plan(config(), config(mode="hibernated"))["impacts"] == ["terminates-nodes", "restarts-pods"]
     (refusal,) = plan(config(mode="hibernated"), config({"maxSize": 2}, mode="hibernated"))["refusals"]
-    assert "takes no other edit" in refusal
+    assert "accepts no other edit" in refusal
     assert plan(config(mode="hibernated"), config({"maxSize": 2}))["status"] == 0

@@ -72,7 +72,7 @@ def test_a_stack_of_the_users_own_named_sandbox_is_not_overwritten(project):
 
 def test_an_autoscaler_that_is_no_program_is_refused(project):
     result = project.gpufleet("sandbox", "up", "-s", "dev", GPUFLEET_SANDBOX_AUTOSCALER="/absent")
-    assert (result.returncode, "is no program" in result.stderr) == (2, True)
+    assert (result.returncode, "is not a program" in result.stderr) == (2, True)
 
 
 def test_the_copy_drops_settings_for_real_accounts_and_keeps_its_files(tmp_path):
@@ -94,7 +94,7 @@ def test_an_encrypted_value_is_refused_by_its_place(tmp_path):
 
 def test_a_folder_of_programs_that_does_not_exist_is_refused(project):
     result = project.gpufleet("sandbox", "up", "-s", "dev", GPUFLEET_SANDBOX_BIN="/absent")
-    assert (result.returncode, "/absent, which is no folder" in result.stderr) == (2, True)
+    assert (result.returncode, "/absent, which is not a folder" in result.stderr) == (2, True)
 
 
 def test_supplied_programs_take_the_place_of_pinned_ones_and_of_adapters(project):

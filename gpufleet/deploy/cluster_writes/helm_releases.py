@@ -35,7 +35,7 @@ def resume_kubeflow(
         # No error, since this run may be the one that gives the caller access.
         findings = [Finding(PATH, f"could not look for an interrupted install: {error}", "warning")]
     if interrupted:
-        message = f"an earlier run did not finish {', '.join(interrupted)}. This one takes over."
+        message = f"an earlier run did not finish {', '.join(interrupted)}. This run continues from there."
         findings.append(Finding(PATH, message, "warning"))
     return interrupted, findings
 

@@ -52,7 +52,8 @@ def check_existing(fleet: Fleet, described: Mapping[str, str]) -> Iterator[Findi
         mode = "--access-config authenticationMode=API_AND_CONFIG_MAP"
         fix = f"Run `aws eks update-cluster-config --name {cluster.name} {mode}`."
         yield Finding(
-            f"{CLUSTER}.existing", f"{cluster.name} takes no access entries, so no node could join. {fix}"
+            f"{CLUSTER}.existing",
+            f"{cluster.name} does not accept access entries, so no node could join. {fix}",
         )
 
 

@@ -23,7 +23,8 @@ def check_group(name: str, group: GroupConfig, cluster: EksCluster) -> Iterator[
     zones = group.zones or ()
     if 0 < group.max_size < len(zones):
         message = (
-            f"{group.max_size} leaves some of the {len(zones)} zones no node. Use 0, or {len(zones)} or more."
+            f"{group.max_size} leaves some of the {len(zones)} zones without a node. Use 0, "
+            f"or {len(zones)} or more."
         )
         yield Finding(f"{path}.maxSize", message)
     for zone in zones:
@@ -33,7 +34,8 @@ def check_group(name: str, group: GroupConfig, cluster: EksCluster) -> Iterator[
         yield Finding(f"{path}.zones", message, "warning", reads=("gpufleet:cluster.zone",))
     for key in _repeated(t.key for t in {*map(Taint.parse, group.taints), *capacity_of(group).taints}):
         yield Finding(
-            f"{path}.taints", f'"{key}" is used twice, and the autoscaler reads one taint a key. Keep one.'
+            f"{path}.taints",
+            f'"{key}" is used twice, and the autoscaler reads only one taint for each key. Keep one.',
         )
     for hook in _repeated(hook.name for hook in group.hooks):
         yield Finding(f"{path}.hooks", f'"{hook}" names two hooks. Rename one.')

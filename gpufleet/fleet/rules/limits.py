@@ -31,7 +31,7 @@ def _budget(fleet: Fleet) -> Iterator[Finding]:
     most_expensive = max(cost.items, key=lambda item: item.of(item.most))
     if cost.ceiling == math.inf:
         message = (
-            f"cannot be held, since a type of the {most_expensive.name} has no known price. "
+            f"cannot be checked, since a type of the {most_expensive.name} has no known price. "
             "Give its `hourly` under gpufleet:instanceSpecs."
         )
         yield Finding(BUDGET, message, is_verdict=True)

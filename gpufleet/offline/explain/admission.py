@@ -117,7 +117,7 @@ def _placement(pod: PodSpec, is_template: bool) -> Iterator[str]:
             yield f"the toleration of {show(toleration.key)} {fault}"
     for key, value in pod.node_selector.items():
         if not is_label_key(key) or not is_label_value(value):
-            yield f"the selector {show(key)}: {show(value)} is no label. Use letters, digits and -_."
+            yield f"the selector {show(key)}: {show(value)} is not a label. Use letters, digits and -_."
     if pod.affinity.node_affinity.required and not pod.terms:
         yield "the required node affinity has no nodeSelectorTerms. Add one, or remove it."
     for expression in (each for term in pod.terms for each in term.match_expressions):

@@ -51,7 +51,7 @@ def unknown_fields(pod: PodSpec) -> Iterator[str]:
     ]
     for where, part in places:
         for name in sorted(set(part.model_extra or ()) - fields_of(type(part))):
-            yield f"{show(name)} is no field of {where}.{_hint(name, type(part))}"
+            yield f"{show(name)} is not a field of {where}.{_hint(name, type(part))}"
 
 
 def _hint(name: str, model: type[Part]) -> str:

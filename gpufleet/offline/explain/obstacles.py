@@ -126,7 +126,7 @@ def selector_message(expression: Expression, place: Place, nodes: Sequence[NodeM
 def _taint_message(taint: Taint, pod: Pod) -> str:
     if taint.key == GPU_RESOURCE:
         setting = pod.dialect.setting("limit", taint.key)
-        return f"it asks for no GPU, so the taint {taint} bars it. Set {setting}."
+        return f"it asks for no GPU, so the taint {taint} keeps it off. Set {setting}."
     fields = ", ".join(f'{key}: "{value}"' for key, value in tolerations([taint])[0].items())
     return f"it does not tolerate the taint {taint}. Add {{{fields}}} to {pod.dialect.tolerations}."
 

@@ -25,7 +25,7 @@ def _faults(name: str, given: Requirements, dialect: Dialect) -> Iterator[str]:
     is_huge = name.startswith("hugepages-")
     if not (name in STANDARD or is_huge or ("/" in name and is_label_key(name))):
         hint = f" Write {GPU_RESOURCE}." if is_gpu(name) else did_you_mean(name, STANDARD) or " Remove it."
-        yield f"{show(name)} is no resource.{hint}"
+        yield f"{show(name)} is not a resource.{hint}"
         return
     request, limit = given.asked[name], given.limits.get(name)
     as_request, as_limit = dialect.setting("request", name), dialect.setting("limit", name)

@@ -67,6 +67,8 @@ def _taints(draft: GroupDraft, has_gpus: bool) -> list[str]:
             draft.source.note(f"the taint {given} becomes {GPU_TAINT}, which every GPU group has.")
         elif draft.accepts("taints", [taint], f"the taint {given}"):
             if by_key.get(key, taint) != taint:
-                draft.source.note(f"left out the taint {by_key[key]}: the autoscaler reads one taint a key.")
+                draft.source.note(
+                    f"left out the taint {by_key[key]}: the autoscaler reads only one taint for each key."
+                )
             by_key[key] = taint
     return list(by_key.values())

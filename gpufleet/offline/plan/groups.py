@@ -94,7 +94,9 @@ def _capacity(subject: str, old: NodeModel, new: NodeModel, fleet: Fleet) -> Ite
     detail = difference("capacity", old.config.capacity, new.config.capacity)
     if zones_losing(old, fleet, "capacity"):
         yield Change(
-            subject, "terminates-nodes", f"{detail}. AWS replaces the nodes that were bought the other way"
+            subject,
+            "terminates-nodes",
+            f"{detail}. AWS replaces the running nodes, which were bought differently",
         )
     elif old.config.capacity != new.config.capacity:
         yield Change(subject, "future-nodes", detail)

@@ -97,7 +97,7 @@ def _hibernation(old: StackReading | None, new: StackReading) -> Iterator[str]:
     if old is None:
         yield "A new stack cannot be hibernated. Make it asleep, and then hibernate."
     elif old.fleet.stack.mode == "hibernated" and fingerprint(old.fleet) != fingerprint(new.fleet):
-        yield "A hibernated stack takes no other edit. Set gpufleet:mode to asleep along with this one."
+        yield "A hibernated stack accepts no other edit. Set gpufleet:mode to asleep along with this one."
 
 
 def _unseen_changes(old: StackReading, new: StackReading) -> Iterator[Change]:
