@@ -37,8 +37,8 @@ def run_pods(world: World, start: Callable[[World, Object], bool]) -> None:
 
 
 def _is_brief(pod: Object) -> bool:
-    """NVIDIA's samples end at once. Any other pod runs until it is deleted."""
-    return all(image_name(container) == "cuda-sample" for container in pod["spec"]["containers"])
+    """NVIDIA's samples and Docker's hello-world end at once. Any other pod runs until it is deleted."""
+    return all(image_name(each) in ("cuda-sample", "hello-world") for each in pod["spec"]["containers"])
 
 
 def _announce_pull(world: World, pod: Object) -> None:
