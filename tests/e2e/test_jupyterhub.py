@@ -34,6 +34,9 @@ def test_each_profiles_pod_is_scheduled_and_the_shares_fill_a_node(project):
         for number, slug in enumerate(slugs):
             pod = spawned_pod(profiles[slug], {"pod_name_template": f"server-{number}"})
             project.probe.apply(pod | {"apiVersion": "v1", "kind": "Pod"})
+            if slug == "train-8":
+                # Otherwise the scheduler could spread the smaller pods over both nodes first.
+                project.probe.await_node_of("server-0")
         for number, slug in enumerate(slugs):
             node = project.probe.await_node_of(f"server-{number}")
             assert node["metadata"]["labels"]["gpufleet/group"] == slug.rpartition("-")[0]
