@@ -28,7 +28,7 @@ GROUP_MISTAKES = [
     (RESERVED | {"instanceTypes": ["g6.xlarge", "g5.xlarge"]}, "capacity", "one type in one zone"),
     (RESERVED | {"zones": ["us-east-1a", "us-east-1b"], "maxSize": 2}, "capacity", "one type in one zone"),
     ({"capacity": "spot", "taints": "gpufleet/capacity=cheap:NoSchedule"}, "taints", "used twice"),
-    ({"sharing": {}}, "sharing", "Give timeSlices or mig"),
+    ({"sharing": {}}, "sharing", "exactly one of timeSlices and mig"),
     ({"sharing": {"timeSlices": 1}}, "sharing.timeSlices", "from 2 to 100"),
     (
         {"instanceTypes": "p3dn.24xlarge", "sharing": {"mig": "1g.5gb"}},
