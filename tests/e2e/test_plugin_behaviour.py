@@ -10,6 +10,7 @@ import pytest
 
 from gpufleet.sandbox import programs
 from gpufleet.sandbox.environment import ACCOUNT
+from gpufleet.sandbox.processes import wait_for
 from tests.sandbox.project import GPU, Project
 
 pytestmark = [pytest.mark.e2e, pytest.mark.official]
@@ -161,4 +162,5 @@ def test_a_kubeconfig_stack_can_be_previewed_and_destroyed_from_another_folder(t
 
         assert "device-plugin" in project.sandbox.run("kubectl", "get", "daemonsets", "-A")
         project.pulumi("destroy", "--yes", "--skip-preview", *there)
-        assert "device-plugin" not in project.sandbox.run("kubectl", "get", "daemonsets", "-A")
+        # The official plugin deletes a DaemonSet after its pods, and `skipAwait` keeps it from waiting.
+        wait_for("the device plugin to go", lambda: not project.probe.get("daemonsets", "-A"), seconds=60)
