@@ -8,6 +8,7 @@ from pathlib import Path
 import pulumi
 import pulumi_kubernetes as k8s
 
+from gpufleet.base.yamlfile import user_path
 from gpufleet.fleet.cluster import AnyCluster
 from gpufleet.fleet.fleet import Fleet
 
@@ -58,7 +59,7 @@ def portable_kubeconfig_path(written: str, resolved: str) -> str:
     """
     if written.startswith("~/") and _plugin_finds_home():
         return written
-    is_relative = not Path(written).expanduser().is_absolute()
+    is_relative = not user_path(Path(), written).is_absolute()
     return os.path.relpath(resolved) if is_relative else resolved
 
 

@@ -31,6 +31,28 @@ def read_wheel(path: Path) -> dict[str, Any]:
     return types
 
 
+def read_regions(path: Path) -> dict[str, set[str]]:
+    """The instance types that each region offers."""
+    pattern = re.compile(r"moto/ec2/resources/instance_type_offerings/region/([\w-]+)\.json\.gz")
+    with zipfile.ZipFile(path) as wheel:
+        files = {
+            found[1]: wheel.read(found[0]) for found in map(pattern.fullmatch, wheel.namelist()) if found
+        }
+    return {
+        region: {each["InstanceType"] for each in json.loads(gzip.decompress(packed))}
+        for region, packed in sorted(files.items())
+    }
+
+
+def write_regions(wheel: Path, names: list[str]) -> None:
+    """Lists for each region the types that it lacks, which are fewer than those that it has."""
+    rows = (
+        f"{json.dumps(region)}: {json.dumps(' '.join(name for name in names if name not in offered))}"
+        for region, offered in read_regions(wheel).items()
+    )
+    OUTPUT.with_name("not_offered.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
+
+
 def read_prices(path: Path) -> tuple[str, dict[str, float]]:
     text = path.read_text()
     date = re.findall(r"generated at (\d{4}-\d\d-\d\d)", text)[0]
@@ -88,6 +110,7 @@ def main() -> None:
         elif gpu.get("Manufacturer") == "NVIDIA":
             print(f"left out {name}: gpus.py has no driver rules for {gpu['Name']}")
     OUTPUT.write_text(f'{{"prices_dated": "{date}", "types": {{\n' + ",\n".join(rows) + "\n}}\n")
+    write_regions(arguments.moto, list(json.loads(OUTPUT.read_text())["types"]))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Reaches into a user's document, which may have any shape."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpufleet.base.errors import show
@@ -29,6 +29,19 @@ def find(document: Any, path: str) -> Any:
         document = _shaped(document, dict, ".".join(walked) or "an item").get(key)
         walked.append(key)
     return document
+
+
+def peek(document: Any, path: str) -> Any:
+    """What lies at a dotted path, or None, also where the document has the wrong shape."""
+    for key in path.split("."):
+        document = document.get(key) if isinstance(document, Mapping) else None
+    return document
+
+
+def peek_list(document: Any, path: str) -> list[Any]:
+    """The list at a dotted path, or an empty one for anything else."""
+    found = peek(document, path)
+    return found if isinstance(found, list) else []
 
 
 def map_at(document: Any, path: str) -> dict[str, Any]:
@@ -62,6 +75,19 @@ def entries_at(document: Any, path: str) -> Iterator[tuple[str, Any]]:
     if isinstance(found, list):
         return ((text_at(item, "name"), item) for item in found)
     return iter(map_at(document, path).items())
+
+
+def unlisted(documents: list[Any]) -> Iterator[Any]:
+    """Yields the documents, with the items of each Kubernetes list in place of the list."""
+    for document in documents:
+        kind = str(document.get("kind")) if isinstance(document, dict) else ""
+        if not (kind.endswith("List") and "items" in document):
+            yield document
+            continue
+        # The API server leaves the kind out of the items of a PodList.
+        implied = {"kind": kind.removesuffix("List"), "apiVersion": document.get("apiVersion")}
+        items = list_at(document, "items")
+        yield from unlisted([implied | i if kind != "List" and isinstance(i, dict) else i for i in items])
 
 
 def merged(base: Any, patch: Any, key: str = "") -> Any:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 Level = Literal["error", "warning"]
+MAX_SHOWN = 40
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class InvalidStack(UserError):
     def __init__(self, errors: Iterable[Finding]) -> None:
         self.errors = tuple(errors)
         count = f"{len(self.errors)} problem{'s' if len(self.errors) > 1 else ''}"
-        super().__init__("\n".join([f"the stack has {count}:", *(f"  - {e}" for e in self.errors)]))
+        lines = [f"the stack has {count}:", *(f"  - {error}" for error in self.errors[:MAX_SHOWN])]
+        if hidden := len(self.errors[MAX_SHOWN:]):
+            lines.append(f"  and {hidden:,} more. Fix these first.")
+        super().__init__("\n".join(lines))
 
 
 def raise_errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -49,10 +53,10 @@ def raise_errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return found
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str:
     """A sentence naming the nearest choice, with a leading space, or nothing."""
     by_lower = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word[:200].lower(), by_lower, n=1, cutoff=0.7)
+    close = get_close_matches(word[:200].lower(), by_lower, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower[close[0]]}?" if close else ""
 
 

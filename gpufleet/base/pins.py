@@ -113,6 +113,22 @@ TRAINING_RUNTIMES = {
     "torchtune-qwen2.5-1.5b": (f"{_TRAINER}/torchtune-trainer:v2.2.0", 2),
     "xgboost-distributed": (f"{_TRAINER}/xgboost-runtime:v2.2.0", 0),
 }
+# The model formats of each runtime that KServe installs, and the default requests and limits of a model.
+SERVING_RUNTIMES = {
+    "kserve-huggingfaceserver": ("huggingface",),
+    "kserve-huggingfaceserver-multinode": ("huggingface",),
+    "kserve-lgbserver": ("lightgbm",),
+    "kserve-mlserver": ("lightgbm", "mlflow", "sklearn", "xgboost"),
+    "kserve-paddleserver": ("paddle",),
+    "kserve-pmmlserver": ("pmml",),
+    "kserve-predictiveserver": ("lightgbm", "sklearn", "xgboost"),
+    "kserve-sklearnserver": ("sklearn",),
+    "kserve-tensorflow-serving": ("tensorflow",),
+    "kserve-torchserve": ("pytorch",),
+    "kserve-tritonserver": ("onnx", "pytorch", "tensorflow", "tensorrt", "triton"),
+    "kserve-xgbserver": ("xgboost",),
+}
+SERVING_RESOURCES = {"cpu": "1", "memory": "2Gi"}
 # Istio shut the first registry in December 2026. Image names and tags are the same on the second.
 ISTIO_REGISTRY_MOVE = ("registry.istio.io/release", "docker.io/istio")
 

@@ -1,5 +1,7 @@
 """Reads users' files, and YAML as Go reads it, since Pulumi and kubectl are written in Go."""
 
+import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ _LEFTOVERS = {
     "```": "Remove the Markdown fence.",
 }
 _TAG = "tag:yaml.org,2002:"
+_NOT_BLANK = re.compile(r"\S")
 
 
 class _GoLoader(yaml.CSafeLoader):
@@ -95,6 +98,11 @@ def dump_documents(*documents: object) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
 
 
+def user_path(base: Path, written: str) -> Path:
+    """The file that a path in a stack file names. `~` is the home folder."""
+    return base / os.path.expanduser(written)  # noqa: PTH111 (Path raises for an unknown user)
+
+
 def read_text(path: Path, kind: FileKind = SETTINGS_FILE) -> str:
     """The file's text, without a byte-order mark and with Unix line ends."""
     most = kind.megabytes * 1_000_000
@@ -107,10 +115,8 @@ def read_text(path: Path, kind: FileKind = SETTINGS_FILE) -> str:
         raise UserError(
             f"{path} is over {kind.megabytes} MB, the most that gpufleet reads. Is it the right file?"
         )
-    if b"\0" in data:
-        raise UserError(f"{path} is UTF-16 or binary: this is not UTF-8 text. Save the file as UTF-8.")
     try:
-        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -122,7 +128,54 @@ def read_documents(path: Path) -> list[Any]:
 
 
 def parse_documents(text: str, path: str, kind: FileKind) -> list[Any]:
-    """The YAML documents, less the empty ones."""
+    """The documents of a JSON stream or a YAML file, less the empty ones."""
+    # Each key brings a value with it. Counting them is much quicker than parsing.
+    if 2 * (text.count(": ") + text.count(":\n")) + text.count("- ") + text.count("---") > kind.max_values:
+        raise UserError(f"{path} has {_too_many(kind.max_values)}.")
+    try:
+        documents = _json_stream(text)
+    except (ValueError, RecursionError):
+        return _yaml_documents(text, path, kind)
+    _check_size(documents, path, kind.max_values)
+    return [document for document in documents if document is not None]
+
+
+def _too_many(max_values: int) -> str:
+    return f"over {max_values:,} values, the most that gpufleet reads at once. Split the file"
+
+
+def _json_stream(text: str) -> list[Any]:
+    """Raises `ValueError` for anything else, and for a duplicate key, whose line the YAML parser can name."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise ValueError("duplicate key")
+        return found
+
+    def number(written: str) -> int | float:
+        return int(value) if (value := float(written)).is_integer() else value
+
+    decoder, documents, end = json.JSONDecoder(object_pairs_hook=mapping, parse_float=number), [], 0
+    while start := _NOT_BLANK.search(text, end):
+        document, end = decoder.raw_decode(text, start.start())
+        documents.append(document)
+    return documents
+
+
+def _check_size(level: list[Any], path: str, max_values: int) -> None:
+    values = 0
+    for _ in range(MAX_DEPTH + 1):
+        if (values := values + len(level)) > max_values:
+            raise UserError(f"{path} has {_too_many(max_values)}.")
+        inner = (
+            each.values() if type(each) is dict else each for each in level if type(each) in (dict, list)
+        )
+        level = [value for each in inner for value in each]
+    if level:
+        raise UserError(f"{path} is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+
+
+def _yaml_documents(text: str, path: str, kind: FileKind) -> list[Any]:
     try:
         _check_shape(text, kind.max_values)
         return [document for document in yaml.load_all(text, kind.loader) if document is not None]
@@ -187,7 +240,8 @@ def _check_shape(text: str, max_values: int) -> None:
         if len(open_collections) + height > MAX_DEPTH:
             raise _refusal(event, f"nested more than {MAX_DEPTH} levels deep. Flatten it")
         if values > max_values:
-            raise _refusal(event, f"over {max_values:,} values once aliases are expanded. Use fewer")
+            by_alias = f"over {max_values:,} values once aliases are expanded. Use fewer"
+            raise _refusal(event, by_alias if anchors.keys() - {None} else _too_many(max_values))
 
 
 def _refusal(event: yaml.Event, problem: str) -> yaml.MarkedYAMLError:

@@ -9,7 +9,6 @@ from gpufleet.base.errors import Finding, InvalidStack
 from gpufleet.cli.output import JsonOption, columns, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_name
 from gpufleet.fleet.capacity.base import Quota
-from gpufleet.fleet.catalogue.instances import PRICES_DATED
 from gpufleet.fleet.catalogue.prices import HOURS_A_MONTH
 from gpufleet.fleet.cluster import AnyCluster
 from gpufleet.fleet.cost import Cost, as_number, per_hour, per_month
@@ -75,7 +74,7 @@ def _figures(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[str]:
             f"{node.config.min_size} to {node.config.max_size}",
             ", ".join(node.config.instance_types),
             node.accelerator.describe(node),
-            per_hour(node.hourly) + (" at most" if node.capacity.is_discounted else ""),
+            node.price_qualifier + per_hour(node.hourly),
             fleet.largest_pod(node),
         )
         for node in fleet.nodes
@@ -114,7 +113,7 @@ def _figures_json(fleet: Fleet, granted: Mapping[Quota, int]) -> dict[str, Any]:
             "ceilingHourly": as_number(cost.ceiling),
             "idleMonthly": as_number(cost.idle * HOURS_A_MONTH),
             "ceilingMonthly": as_number(cost.ceiling * HOURS_A_MONTH),
-            "pricesDated": PRICES_DATED,
+            "pricesDated": cost.dated,
             "approximate": cost.is_approximate,
         },
         "quotas": [

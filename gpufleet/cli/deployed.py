@@ -10,7 +10,7 @@ import typer
 
 from gpufleet.base.errors import UserError, raise_errors
 from gpufleet.cli.output import columns
-from gpufleet.cli.stack_file import stack_name, stacks_folder
+from gpufleet.cli.stack_file import stack_name
 from gpufleet.clients.pulumi import Pulumi
 from gpufleet.deploy.bindings import ONLY_MODE, other_account, replacements
 from gpufleet.deploy.state import DeployedState
@@ -22,7 +22,7 @@ from gpufleet.operate.inventory import AwsInventory
 from gpufleet.operate.ownership import other_recorded_login
 from gpufleet.operate.snapshot import NodeSnapshot
 from gpufleet.stackfile.load import read
-from gpufleet.stackfile.settings import find_project, read_stack_file
+from gpufleet.stackfile.settings import find_project, read_stack_file, stacks_folder
 
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 

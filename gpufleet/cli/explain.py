@@ -11,13 +11,14 @@ from gpufleet.cli.output import JsonOption, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
 from gpufleet.fleet.cost import Cost
 from gpufleet.offline.explain import report
+from gpufleet.offline.explain.deadlock import warn_of_deadlocks
 from gpufleet.offline.explain.verdict import Judge
 from gpufleet.offline.workloads.files import read_workloads
 
 
 def explain(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="FILE...", help="Workloads. - is standard input.")
+        list[Path] | None, typer.Argument(metavar="FILE", help="Workloads. - is standard input.")
     ] = None,
     pod: Annotated[
         str | None, typer.Option(metavar="NAMESPACE/NAME", help="A live pod, in place of files.")
@@ -51,6 +52,7 @@ def _explain_files(files: list[Path], stack: Path, as_json: bool) -> None:
     )
     judge = Judge(fleet, neighbours)
     verdicts = [(path, judge.verdict(workload, path)) for path, workload in workloads]
+    warn_of_deadlocks([verdict for _, verdict in verdicts])
 
     def lines() -> Iterator[str]:
         heading = None
@@ -61,6 +63,10 @@ def _explain_files(files: list[Path], stack: Path, as_json: bool) -> None:
             yield from report.as_lines(verdict)
         if any(verdict.runs and verdict.hourly for _, verdict in verdicts):
             yield f"\nPrices are those of whole nodes: {Cost.of(fleet).basis}."
+        if any(verdict.runs for _, verdict in verdicts):
+            yield (
+                "Not checked: whether the images exist and work, other work in the cluster, and AWS's stock."
+            )
 
     if as_json:
         print_json({"workloads": [report.as_json(path, verdict) for path, verdict in verdicts]})

@@ -1,16 +1,20 @@
 """`gpufleet explain --pod`."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 
 import typer
 
 from gpufleet.base.errors import UserError
 from gpufleet.base.labels import DNS_LABEL, DNS_SUBDOMAIN
+from gpufleet.base.manifests import name_of
 from gpufleet.cli.deployed import connect_to
 from gpufleet.cli.output import print_json, print_lines
-from gpufleet.operate.diagnosis import diagnose
+from gpufleet.operate.diagnosis import STARTING, UNKNOWN, diagnose
 from gpufleet.operate.pod_access import look_for_pod
+from gpufleet.operate.snapshot import now
+from gpufleet.operate.status import duration
 
 
 def explain_pod(name: str, file: Path, context: str | None, as_json: bool) -> None:
@@ -20,14 +24,17 @@ def explain_pod(name: str, file: Path, context: str | None, as_json: bool) -> No
         raise UserError(f"--pod takes NAMESPACE/NAME, like default/train-0, and not {name!r}.")
     try:
         snapshot, cluster = look_for_pod(connect_to(file), context)
-        pod = cluster.get(f"/api/v1/namespaces/{namespace}/pods/{short}")
+        pods = f"/api/v1/namespaces/{namespace}/pods"
+        # A notebook's pod has the notebook's name and a number.
+        pod = cluster.get(f"{pods}/{short}") or cluster.get(f"{pods}/{short}-0")
     except OSError as error:
         raise UserError(f"cannot read the pod {name}: {error}. Check your access to the cluster.") from None
     if pod is None:
         raise UserError(
             f"there is no pod {name}. If a Job or a Notebook should have made it, explain that file."
         )
-    found = diagnose(pod, snapshot)
+    name, found = name_of(pod), diagnose(pod, snapshot)
+    kinds = {cause.name for cause in found.causes}
     if as_json:
         verdict = {
             "name": name,
@@ -38,16 +45,16 @@ def explain_pod(name: str, file: Path, context: str | None, as_json: bool) -> No
         }
         print_json({"workloads": [verdict], "notChecked": snapshot.not_checked})
     else:
-        hope = (
-            "Waiting may help."
-            if any(cause.waiting_helps for cause in found.causes)
-            else "Waiting will not help."
-        )
-        state = (
-            f"does not run. {hope}"
-            if found.causes
-            else f"{pod['status']['phase']} on {pod['spec']['nodeName']}"
-        )
+        helps = any(cause.waiting_helps for cause in found.causes)
+        if not kinds:
+            state = f"{pod['status']['phase']} on {pod['spec']['nodeName']}"
+        elif helps and kinds <= {STARTING, "still pulling"}:
+            age = now() - datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+            state = f"Starting, for {duration(max(age.total_seconds(), 0))} so far."
+        elif UNKNOWN in kinds:
+            state = "does not run, and the cause is unknown."
+        else:
+            state = f"does not run. Waiting {'may' if helps else 'will not'} help."
         causes = (f"  - {cause.name}: {cause.message}" for cause in found.causes)
         unseen = (f"Not checked: {what}: {why}" for what, why in snapshot.not_checked.items())
         print_lines([f"Pod {name}: {state}", *causes, *unseen])

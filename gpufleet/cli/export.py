@@ -11,7 +11,9 @@ from gpufleet.fleet.placement import offered_groups
 from gpufleet.offline.export import jupyterhub
 from gpufleet.offline.export.kfp import pipeline_lines
 
-app = typer.Typer(help="Print what other tools need to reach the groups.", no_args_is_help=True)
+app = typer.Typer(
+    help="Print what other tools need to reach the groups.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @app.command()

@@ -1,8 +1,10 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import re
 import sys
 from dataclasses import dataclass
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -30,6 +32,8 @@ COMMANDS = {
     "plan": Command("plan:plan", OFFLINE, "Show what an edit does to running work, cost and access."),
     "render": Command("render:render", OFFLINE, "Write the user data, tags and Kubernetes objects as files."),
     "export": Command("export:app", OFFLINE, "Print the settings that other tools need to reach the groups."),
+    "types": Command("types:types", OFFLINE, "Find instance types by GPU, GPU memory and region."),
+    "prices": Command("prices:prices", DEPLOYED, "Get the region's prices from AWS, into a file to commit."),
     "status": Command("status:status", DEPLOYED, "Show each group's nodes, their work, cost and failures."),
     "verify": Command(
         "verify:verify", DEPLOYED, "Take a group from zero to one node and back, with a test pod."
@@ -46,7 +50,9 @@ COMMANDS = {
     ),
     "init": Command("init:init", STARTING, "Write a new project."),
     "import": Command(
-        "importing:import_files", STARTING, "Print a stack file made from kops or eksctl files."
+        "importing:import_files",
+        STARTING,
+        "Make a stack file from kops, eksctl, Karpenter or a live cluster.",
     ),
     "schema": Command("schema:schema", STARTING, "Print the stack file's JSON Schema."),
     "sandbox": Command("sandbox:app", STARTING, "Run `pulumi up` against a local stand-in for AWS."),
@@ -59,11 +65,23 @@ class OnDemandCommands(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         for name, each in COMMANDS.items():
-            self.add_command(TyperCommand(name, help=each.summary, rich_help_panel=each.panel))
+            self.add_command(TyperCommand(name, help=each.summary))
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for panel in (OFFLINE, DEPLOYED, STARTING):
+            with formatter.section(panel):
+                formatter.write_dl([(name, c.summary) for name, c in COMMANDS.items() if c.panel == panel])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
         return name, load_command(name) if name else None, rest
+
+
+class PlainCommand(TyperCommand):
+    """Shows each argument by its name alone, without Python's type or braces."""
+
+    def get_help(self, ctx: Any) -> str:
+        return re.sub(r" <list\[\w+\]>", "", re.sub(r"\{([A-Z/]+)\}", r"\1", super().get_help(ctx)))
 
 
 def load_command(name: str) -> Any:
@@ -72,13 +90,18 @@ def load_command(name: str) -> Any:
     found = getattr(import_module(f"gpufleet.cli.{module}"), attribute)
     if isinstance(found, typer.Typer):
         return typer.main.get_group(found)
-    single = typer.Typer(add_completion=False)
-    single.command(name)(found)
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    single.command(name, cls=PlainCommand)(found)
     return typer.main.get_command(single)
 
 
+# With Rich's layout, the help would show a type for each flag, as if the flag took a value.
 app = typer.Typer(
-    cls=OnDemandCommands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    rich_markup_mode=None,
+    cls=OnDemandCommands,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
 )
 
 
@@ -101,6 +124,8 @@ def gpufleet(
 
 def main() -> None:
     """Runs the command line. A `UserError` is shown as its message, with the exit status 2."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that takes only ASCII
     try:
         app()
     except UserError as error:

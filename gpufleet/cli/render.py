@@ -9,7 +9,7 @@ import typer
 from gpufleet.addons.kubeflow.releases import kubeflow_releases
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
 from gpufleet.fleet.accelerators.nvidia.gpus import gpu_of
-from gpufleet.fleet.catalogue.instances import PRICES_DATED
+from gpufleet.fleet.cost import Cost
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.node import NodeModel
 from gpufleet.offline.render import rendered_files, write_files
@@ -45,5 +45,5 @@ def _summary(fleet: Fleet, node: NodeModel) -> str:
         for t in node.types
     )
     sizes = f"{node.config.min_size} to {node.config.max_size} nodes"
-    heading = f"{node.group}: {sizes} (us-east-1 prices of {PRICES_DATED})"
+    heading = f"{node.group}: {sizes} ({Cost.of(fleet).basis})"
     return f"{heading}{types}\n  largest pod: {fleet.largest_pod(node)}"

@@ -14,14 +14,16 @@ from gpufleet.cli.stack_file import (
     project_folder,
     read_fleet,
     stack_file,
-    stacks_folder,
 )
 from gpufleet.sandbox import programs
 from gpufleet.sandbox.demo import IDLE_TIMEOUT, WHAT_IS_REAL, Demo
 from gpufleet.sandbox.environment import as_shell
 from gpufleet.sandbox.lifecycle import Sandbox
+from gpufleet.stackfile.settings import stacks_folder
 
-app = typer.Typer(help="A local stand-in for AWS: `pulumi up` with no account.", no_args_is_help=True)
+app = typer.Typer(
+    help="A local stand-in for AWS: `pulumi up` with no account.", no_args_is_help=True, rich_markup_mode=None
+)
 
 OfficialPlugins = Annotated[
     bool,

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gpufleet.base.errors import UserError
+from gpufleet.base.errors import UserError, raise_errors
+from gpufleet.base.yamlfile import user_path
 from gpufleet.config.fields import REGION
 from gpufleet.sandbox.lifecycle import CALLER
 from gpufleet.stackfile.salvage import secure_paths
@@ -18,6 +19,7 @@ KEPT_PROVIDER_KEYS = (REGION_KEY, "aws:defaultTags")
 def sandbox_config(file: Path, project: Path) -> dict[str, Any]:
     """Returns the settings for the sandbox's copy of a stack file."""
     settings = read_stack_file(file)
+    raise_errors(settings.misplaced)  # the copy would lose these keys
     ours, _ = settings.normalised()
     if secrets := secure_paths(ours, ()):
         raise UserError(f"the sandbox cannot decrypt {', '.join(secrets)}. Use a copy with made-up values.")
@@ -52,7 +54,7 @@ def _anchor_paths(config: dict[str, Any], base: Path) -> None:
         if isinstance(value, list):
             return list(map(anchored, value))
         is_path = isinstance(value, str) and "://" not in value
-        return str(base / Path(value).expanduser()) if is_path else value
+        return str(user_path(base, value)) if is_path else value
 
     def children(value: Any) -> list[Any]:
         return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []

@@ -11,7 +11,7 @@ import typer
 from gpufleet.base.errors import Finding, UserError, did_you_mean
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.stackfile.load import load
-from gpufleet.stackfile.settings import find_project, read_mapping, read_stack_file
+from gpufleet.stackfile.settings import find_project, read_stack_file, stacks_folder
 
 StackOption = Annotated[
     str | None,
@@ -30,11 +30,6 @@ def project_folder() -> Path:
             "there is no Pulumi.yaml here or above. Run this in the project's folder, or give -f STACK_FILE."
         )
     return project.parent
-
-
-def stacks_folder(project: Path) -> Path:
-    """The folder in which a project keeps its stack files."""
-    return project / str(read_mapping(project / "Pulumi.yaml").get("stackConfigDir") or "")
 
 
 def stack_file(stack: str | None, file: Path | None, only_reads: bool = False) -> Path:

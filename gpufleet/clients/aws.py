@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import boto3
 from botocore.awsrequest import AWSResponse
 from botocore.client import BaseClient
+from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from botocore.model import OperationModel
 from botocore.paginate import PageIterator
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 Object = dict[str, Any]
 Client = TypeVar("Client", bound=BaseClient)
+_THROTTLED = PATIENCE.merge(Config(retries={"mode": "standard", "total_max_attempts": 7}))
 
 
 class AwsError(UserError):
@@ -99,6 +101,16 @@ class Aws:
     def logs(self) -> "CloudWatchLogsClient":
         """The client for CloudWatch Logs."""
         return self._client(lambda session: session.client("logs", config=PATIENCE))
+
+    @cached_property
+    def pricing(self) -> Any:
+        """The client for the Price List API, which answers for every region from us-east-1."""
+        return self._client(lambda session: session.client("pricing", "us-east-1", config=_THROTTLED))
+
+    @cached_property
+    def patient_ec2(self) -> "EC2Client":
+        """A client for EC2 that waits out the throttling of a long listing."""
+        return self._client(lambda session: session.client("ec2", config=_THROTTLED))
 
     @cached_property
     def service_quotas(self) -> "ServiceQuotasClient":

@@ -4,6 +4,7 @@ A validator's message continues a sentence that starts with the offending value.
 """
 
 import re
+import sys
 from collections.abc import Collection
 from typing import Annotated, Any, TypeVar
 
@@ -45,6 +46,12 @@ def _text(value: object) -> str:
         return scalar_text(value)
     if isinstance(value, int | float):
         raise ValueError("is a number, which YAML may have changed (1.40 becomes 1.4). Put it in quotes.")
+    if (pulumi := sys.modules.get("pulumi")) and isinstance(value, pulumi.Output):
+        # Pulumi prints this kind of error without a traceback.
+        raise pulumi.RunError(
+            "gpufleet's settings take plain values, and one is another resource's output. Pass a VPC as "
+            "GpuFleetArgs(config, network=ExistingNetwork(...)), and IAM policies as `pod_policies`."
+        )
     if not isinstance(value, str):
         raise ValueError('is not text. Write one value, or "" for an empty one.')
     if "\0" in value:
@@ -125,7 +132,14 @@ def _flag(value: object) -> bool:
     return text == "true"
 
 
+def _dollars(value: object) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(value).strip()):
+        raise ValueError("is not an amount. Write US dollars with no sign or unit, like 75 or 12.50.")
+    return float(str(value))
+
+
 Flag = Annotated[bool, BeforeValidator(_flag)]
+Dollars = Annotated[float, BeforeValidator(_dollars)]
 ImageName = Annotated[
     Text, matching(r"[A-Za-z0-9][\w.:/@-]{0,500}", "an image. Write it like registry.example.org/name:1")
 ]
@@ -140,11 +154,20 @@ Name = Annotated[
 ]
 REGION = r"[a-z]{2}(-[a-z]+){1,2}-\d"
 Zone = Annotated[Text, matching(REGION + "[a-g]", "an availability zone. Write it like us-east-1a")]
-InstanceTypeName = Annotated[
-    Text,
-    AfterValidator(str.lower),
-    matching(r"[a-z0-9-]{1,30}\.[a-z0-9-]{1,30}", "an instance type. Write one to an item, like g6.xlarge"),
-]
+
+
+def _instance_type(name: str) -> str:
+    if re.fullmatch(r"(nvidia[ -])?[a-z]{1,2}\d{1,3}[a-z]?", name):
+        listing = f"`gpufleet types --gpu {name.upper().removeprefix('NVIDIA').strip(' -')}`"
+        raise ValueError(
+            f"is not an instance type like g6.xlarge. If it is a GPU, {listing} lists its types."
+        )
+    if not re.fullmatch(r"[a-z0-9-]{1,30}\.[a-z0-9-]{1,30}", name):
+        raise ValueError("is not an instance type. Write one to an item, like g6.xlarge.")
+    return name
+
+
+InstanceTypeName = Annotated[Text, AfterValidator(str.lower), AfterValidator(_instance_type)]
 PolicyArn = Annotated[
     Text,
     matching(

@@ -1,10 +1,11 @@
 """A group's `hooks`."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gpufleet.config.fields import Duration, ImageName, Model, Name, Text, matching, one_of
+from gpufleet.config.fields import SECURE, Duration, ImageName, Model, Name, Text, matching, one_of
 
 Phase = Literal["before-gpu", "gpu-ready", "joined"]
 PHASES: tuple[Phase, ...] = ("before-gpu", "gpu-ready", "joined")
@@ -57,6 +58,11 @@ class HookConfig(Model):
         if len(given) != 1:
             raise ValueError(
                 f"has {' and '.join(given) or 'nothing to run'}. Give one of: {', '.join(KINDS)}."
+            )
+        if self.unit and self.unit != SECURE and not re.search(r"(?m)^\s*Exec(Start|Stop)\s*=", self.unit):
+            raise ValueError(
+                "has a `unit` with no ExecStart= line, which systemd cannot start. Write the text of a "
+                "service there. For a command use `run`, and for the path of a script use `file`."
             )
         if self.when == "joined" and self.on_failure == "block":
             raise ValueError(

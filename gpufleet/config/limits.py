@@ -5,23 +5,17 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from gpufleet.config.fields import Model, Text
+from gpufleet.config.fields import Dollars, Model, Text
 
 MAX_ALLOWED_DAYS = 7
-
-
-def _dollars(value: object) -> float:
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(value).strip()):
-        raise ValueError("is not an amount. Write US dollars with no sign or unit, like 75 or 12.50.")
-    return float(str(value))
 
 
 class BudgetConfig(Model):
     """A limit on what the stack may cost."""
 
-    max_hourly: Annotated[float, BeforeValidator(_dollars)] = Field(examples=[75])
+    max_hourly: Dollars = Field(examples=[75])
     """The most that the stack may cost for an hour with every group full, in US dollars. A higher cost is
     an error, and so is an instance type with no known price."""
 

@@ -9,6 +9,7 @@ from gpufleet.base import pins
 from gpufleet.config.cluster import ClusterConfig, NetworkConfig
 from gpufleet.config.fields import (
     REGION,
+    Dollars,
     Flag,
     InstanceTypeName,
     Many,
@@ -54,7 +55,7 @@ class InstanceSpecConfig(Model):
     """The total size of the local NVMe disks, in GB."""
     efa_interfaces: Annotated[int, between(0, 128)] | None = None
     """The number of EFA interfaces that the type supports."""
-    hourly: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    hourly: Dollars | None = None
     """The on-demand price for an hour, in US dollars."""
 
 

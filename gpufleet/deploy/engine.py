@@ -10,7 +10,7 @@ from pulumi.runtime import config
 
 from gpufleet.base.errors import Finding, UserError, raise_errors
 from gpufleet.stackfile.load import conceal
-from gpufleet.stackfile.settings import Settings
+from gpufleet.stackfile.settings import Settings, find_project, read_stack_file, stacks_folder
 
 # Names, sizes and zones are left out: they become ids, which Pulumi cannot encrypt.
 FREE_TEXT_INPUTS = frozenset(
@@ -31,7 +31,19 @@ def settings() -> Settings:
     # pulumi.Config reads only the keys that it is asked for, so it would never show a misspelt one.
     values = {**config.get_config_env(), **config.CONFIG.get()}
     secret_keys = frozenset(key for key in values if config.is_config_secret(key))
-    return Settings(values, Path.cwd(), pulumi.get_project(), secret_keys)
+    return Settings(values, Path.cwd(), pulumi.get_project(), secret_keys, misplaced=_misplaced_keys())
+
+
+def _misplaced_keys() -> tuple[Finding, ...]:
+    """The engine hands over only what is under `config:`, so these are found in the stack file itself."""
+    project = find_project(Path.cwd())
+    # A stack may have no file of its own, as with the Automation API.
+    with suppress(UserError):
+        if project:
+            return read_stack_file(
+                stacks_folder(project.parent) / f"Pulumi.{pulumi.get_stack()}.yaml"
+            ).misplaced
+    return ()
 
 
 def has_outputs() -> bool:

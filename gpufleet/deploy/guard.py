@@ -21,7 +21,7 @@ from gpufleet.fleet.capacity.spot import SPOT
 from gpufleet.fleet.cluster import EksCluster
 from gpufleet.fleet.fingerprint import fingerprint
 from gpufleet.fleet.fleet import Fleet
-from gpufleet.fleet.terminations import terminations
+from gpufleet.fleet.terminations import safe_edit, terminations
 from gpufleet.stackfile.mode import MODE_KEY
 
 SCALING_GROUP_TAG = "aws:autoscaling:groupName"
@@ -101,11 +101,14 @@ def _losses(fleet: Fleet, deployed: DeployedState, opts: pulumi.InvokeOptions) -
     if not (existing and _live_instances(SCALING_GROUP_TAG, f"{existing[0].split('.')[0]}.*", opts)):
         return
     losses = defaultdict(list)
+    running: dict[str, dict[str, int]] = defaultdict(dict)
+    bought_as = {}
     for name in existing:
         if not (ids := _live_instances(SCALING_GROUP_TAG, name, opts)):
             continue
         cluster, group, zone = name.split(".")
-        left = terminations(fleet, group, zone, len(ids), _bought_as(name, opts)).values()
+        running[group][zone], bought_as[group] = len(ids), _bought_as(name, opts)
+        left = terminations(fleet, group, zone, len(ids), bought_as[group]).values()
         # After a first run that was killed, no recorded identity has kept the cluster from being renamed.
         kept = min(left, default=len(ids)) if cluster == fleet.stack.cluster.name else 0
         if kept < len(ids):
@@ -117,5 +120,6 @@ def _losses(fleet: Fleet, deployed: DeployedState, opts: pulumi.InvokeOptions) -
             yield Finding("gpufleet:allow", f"as allowed, {message}", "warning")
         else:
             line = f"gpufleet:allow: [{suggested_allowance(f'group/{group}')}]"
+            message += safe_edit(fleet, group, running[group], bought_as[group])
             # Not under gpufleet:groups, where a secret would hide it.
             yield Finding("gpufleet:allow", f"{message} Wait until they are gone, or add the line `{line}`.")

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from gpufleet.base.errors import UserError, did_you_mean
 from gpufleet.base.labels import GPU_RESOURCE
-from gpufleet.base.yamlfile import read_documents
+from gpufleet.base.yamlfile import read_documents, user_path
 from gpufleet.fleet.pod import Part, PodSpec
 
 TOLERATE_EVERYTHING = [{"operator": "Exists"}]
@@ -64,7 +64,7 @@ class Agent:
     @classmethod
     def read(cls, file: str, base: Path) -> "Agent":
         """Reads and checks a file. Raises `UserError`."""
-        objects = tuple(_prepare(document, file) for document in read_documents(base / file))
+        objects = tuple(_prepare(document, file) for document in read_documents(user_path(base, file)))
         agent = cls(file, objects)
         if not agent.pods:
             raise UserError(f"{file} holds no DaemonSet. Add one, or remove the file from the list.")

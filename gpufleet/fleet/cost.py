@@ -1,16 +1,18 @@
 """What a stack costs with every group at its minimum, and at its maximum."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpufleet.base import pins
 from gpufleet.fleet import system
 from gpufleet.fleet.catalogue import prices
-from gpufleet.fleet.catalogue.instances import PRICES_DATED
+from gpufleet.fleet.catalogue.instances import PRICES_DATED, InstanceType
 from gpufleet.fleet.cluster import NewEks
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.quota import sized_groups
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,14 @@ class Cost:
 
     items: tuple[Item, ...]
     region: str | None
+    types: tuple[InstanceType, ...]
 
     @classmethod
     def of(cls, fleet: Fleet) -> "Cost":
         """Adds up the control plane, the NAT gateway, the system nodes and the groups."""
         own = _cluster(fleet.cluster) if isinstance(fleet.cluster, NewEks) else ()
-        return cls((*own, *map(_group, fleet.nodes)), fleet.stack.region)
+        types = dict.fromkeys(kind for group in sized_groups(fleet) for kind in group.types)
+        return cls((*own, *map(_group, fleet.nodes)), fleet.stack.region, tuple(types))
 
     @property
     def idle(self) -> float:
@@ -55,14 +59,25 @@ class Cost:
 
     @property
     def is_approximate(self) -> bool:
-        """Whether the stack is in another region than the prices are for."""
-        return self.region not in (None, prices.REGION)
+        """Whether the price of an instance type is that of another region than the stack's."""
+        return self.region not in (None, prices.REGION) and not all(kind.price_source for kind in self.types)
+
+    @property
+    def dated(self) -> str:
+        """The date of the project's price file if that is in use, and otherwise that of the catalogue."""
+        dates = (re.search(r"\d{4}-\d\d-\d\d", kind.price_source) for kind in self.types)
+        return next((found[0] for found in dates if found), PRICES_DATED)
 
     @property
     def basis(self) -> str:
-        """Says in words which prices these are."""
+        """Says in words where each price came from."""
         elsewhere = f", so approximate for {self.region}" if self.is_approximate else ""
-        return f"{prices.REGION} on-demand prices of {PRICES_DATED}{elsewhere}"
+        catalogue = f"{prices.REGION} on-demand prices of {PRICES_DATED}"
+        others = [
+            f"{source} for {', '.join(kind.name for kind in self.types if kind.price_source == source)}"
+            for source in sorted({kind.price_source for kind in self.types} - {""})
+        ]
+        return "; ".join([*others, f"{catalogue}{' for the rest' if others else ''}{elsewhere}"])
 
 
 def _cluster(cluster: NewEks) -> Iterator[Item]:
@@ -78,7 +93,10 @@ def _group(node: NodeModel) -> Item:
     config = node.config
     disk = prices.disk(config.disk_size, config.disk_type) + prices.throughput(node.disk_throughput)
     return Item(
-        f"group {node.group}", node.hourly + disk, node.capacity.billed_when_idle(config), config.max_size
+        f"group {node.group}",
+        node.most_hourly + disk,
+        node.capacity.billed_when_idle(config),
+        config.max_size,
     )
 
 

@@ -95,7 +95,7 @@ class NodeModel:
             capacity=capacity,
             image=accelerator.image(group, types, cluster.version),
             hooks=tuple(hooks),
-            shares=_shares(f"{cluster.name}.{name}", group, group.zones or (cluster.zone,)),
+            shares=zone_shares(f"{cluster.name}.{name}", group, group.zones or (cluster.zone,)),
         )
 
     def labels_in(self, zone: str, kind: InstanceType) -> dict[str, str]:
@@ -148,7 +148,19 @@ class NodeModel:
     @property
     def hourly(self) -> float:
         """The price of the most expensive type, or infinity if a type has no known price."""
-        return max(t.price for t in self.types)
+        return max(self.capacity.hourly(kind, share.zone) for kind in self.types for share in self.shares)
+
+    @property
+    def most_hourly(self) -> float:
+        """The most that a node can cost. A spot price can rise to the on-demand price."""
+        return max(kind.price for kind in self.types) if self.capacity.is_discounted else self.hourly
+
+    @property
+    def price_qualifier(self) -> str:
+        """The words that go before `hourly` if it is a spot price, or stands in for one."""
+        if not self.capacity.is_discounted:
+            return ""
+        return "at most " if self.hourly == self.most_hourly else "about "
 
     @property
     def hardware_steps(self) -> list[Step]:
@@ -162,7 +174,9 @@ class NodeModel:
         return BASE_BOOT_SECONDS + hooks + sum(step.timeout for step in self.hardware_steps)
 
 
-def _shares(prefix: str, group: GroupConfig, zones: Sequence[str]) -> tuple[ZoneShare, ...]:
+def zone_shares(prefix: str, group: GroupConfig, zones: Sequence[str]) -> tuple[ZoneShare, ...]:
+    """Divides a group's sizes among its zones."""
+
     def share(total: int, index: int) -> int:
         return total // len(zones) + (index < total % len(zones))
 

@@ -42,8 +42,11 @@ def summary(fleet: Fleet, node: NodeModel) -> str:
 def _price(fleet: Fleet, node: NodeModel) -> str:
     if node.hourly == math.inf:
         return "price unknown"
+    is_local = fleet.stack.region == prices.REGION or all(kind.price_source for kind in node.types)
     if node.capacity.is_discounted:
-        about = "" if fleet.stack.region == prices.REGION else "about "
-        return f"{node.capacity.setting}, at most {about}${node.hourly:.2f}/h"
-    is_exact = fleet.stack.region == prices.REGION and len(node.types) == 1
+        return (
+            f"{node.capacity.setting}, "
+            f"{node.price_qualifier}{'' if is_local else 'about '}${node.hourly:.2f}/h"
+        )
+    is_exact = is_local and len(node.types) == 1
     return f"{'' if is_exact else 'about '}${node.hourly:.2f}/h"

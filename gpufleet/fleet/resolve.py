@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpufleet.base.errors import Finding, UserError, did_you_mean
+from gpufleet.base.yamlfile import user_path
 from gpufleet.config import GroupConfig, StackConfig
 from gpufleet.config.fields import SECURE
 from gpufleet.fleet.accelerators import accelerator_of
@@ -12,6 +13,7 @@ from gpufleet.fleet.addon import Addon
 from gpufleet.fleet.agents import Agent
 from gpufleet.fleet.capacity import capacity_of
 from gpufleet.fleet.catalogue.instances import CATALOGUE, InstanceType
+from gpufleet.fleet.catalogue.price_list import PriceList, read_price_list
 from gpufleet.fleet.cluster import AnyCluster, ClusterKind, EksCluster, ExistingEks, NewEks
 from gpufleet.fleet.fleet import Fleet, ProgramInputs
 from gpufleet.fleet.hooks import Hook
@@ -24,12 +26,24 @@ def resolve(
 ) -> tuple[Fleet, list[Finding]]:
     """Returns the fleet without the parts that could not be resolved, and a finding for each such part."""
     findings: list[Finding] = []
-    types = dict(CATALOGUE) | dict(_described_types(stack, findings))
+    price_list = _price_list(stack, base, findings)
+    types = (
+        {name: price_list.applied_to(k) for name, k in CATALOGUE.items()} if price_list else dict(CATALOGUE)
+    )
+    types |= dict(_described_types(stack, price_list, findings))
     cluster = _cluster(stack, base, inputs, types, findings)
     nodes = tuple(_nodes(stack, cluster, base, types, findings)) if isinstance(cluster, EksCluster) else ()
     agents = tuple(_agents(stack, base, findings))
     fleet = Fleet(f"{owner}/{stack.cluster.name}", stack, base, cluster, nodes, agents, tuple(addons), inputs)
     return fleet, findings
+
+
+def _price_list(stack: StackConfig, base: Path, findings: list[Finding]) -> PriceList | None:
+    try:
+        return read_price_list(base, stack.region) if stack.region else None
+    except UserError as error:
+        findings.append(Finding("prices", str(error)))
+        return None
 
 
 def _cluster(
@@ -41,7 +55,7 @@ def _cluster(
 ) -> ClusterKind:
     config = stack.cluster
     if not (stack.region and config.version and config.zone):
-        return AnyCluster(str(base / Path(config.kubeconfig or "").expanduser()), config.context)
+        return AnyCluster(str(user_path(base, config.kubeconfig or "")), config.context)
     place = (config.name, stack.region, config.version, config.zone)
     if config.existing:
         return ExistingEks(*place)
@@ -85,10 +99,15 @@ def _with_one_accelerator(
     return [kind for kind in types if accelerator_of(kind) is first]
 
 
-def _described_types(stack: StackConfig, findings: list[Finding]) -> Iterator[tuple[str, InstanceType]]:
+def _described_types(
+    stack: StackConfig, price_list: PriceList | None, findings: list[Finding]
+) -> Iterator[tuple[str, InstanceType]]:
     for name, spec in stack.instance_specs.items():
         given = spec.model_dump(exclude_none=True)
-        described = replace(CATALOGUE.get(name) or InstanceType(name, 0, 0, 0), **given)
+        if spec.hourly is not None:
+            given["price_source"] = "your own prices in gpufleet:instanceSpecs"
+        known = CATALOGUE.get(name) or InstanceType(name, 0, 0, 0)
+        described = replace(price_list.applied_to(known) if price_list else known, **given)
         needed = [
             "vcpus",
             "memory_mib",
@@ -104,7 +123,10 @@ def _described_types(stack: StackConfig, findings: list[Finding]) -> Iterator[tu
 
 
 def _unknown_type(path: str, name: str, known: list[str]) -> Finding:
-    message = f'"{name}" is not in the catalogue.{did_you_mean(name, known)}'
+    family = [each for each in known if each.partition(".")[0] == name.partition(".")[0]]
+    sizes = f" Its family has {', '.join(family)}." if family else ""
+    # Another family is near only if its name is a slip of the finger away.
+    message = f'"{name}" is not in the catalogue.{did_you_mean(name, family or known, cutoff=0.9) or sizes}'
     return Finding(
         path,
         f"{message} Describe a newer type under gpufleet:instanceSpecs.",

@@ -57,7 +57,8 @@ class Resources:
         }
 
     def __str__(self) -> str:
-        return f"{self.cpu_milli}m CPU, {self.memory_mib}Mi of memory, {self.storage_mib}Mi of disk"
+        memory, disk = math.floor(self.memory_mib / 102.4) / 10, self.storage_mib // 1024
+        return f"{self.cpu_milli / 1000:g} CPUs, {memory:g} GiB of memory, {disk} GiB of disk"
 
 
 def kube_reserved(vcpus: int, max_pods: int) -> Resources:

@@ -8,16 +8,25 @@ from decimal import Decimal
 
 from gpufleet.base.labels import GROUP_LABEL, ZONE
 from gpufleet.base.manifests import condition, holds, name_of
+from gpufleet.base.quantity import parse_quantity
 from gpufleet.clients.aws import Object
 from gpufleet.fleet.accelerators import gpus_in
 from gpufleet.fleet.pod import PodSpec, total
 from gpufleet.offline.explain.obstacles import Pod, nearest_obstacles
 from gpufleet.offline.explain.places import Place, places_of
 from gpufleet.offline.workloads.workload import Dialect
-from gpufleet.operate.pod_facts import starting_trouble, volume_zone
+from gpufleet.operate.pod_facts import deadlock, starting_trouble, volume_zone
 from gpufleet.operate.snapshot import NodeSnapshot, now
+from gpufleet.operate.status import duration
 
-STARTING = "starting"
+STARTING, UNKNOWN = "starting", "unknown"
+# For each look-up that can fail, the access that it needs.
+_ACCESS = {
+    "the nodes": "the right to list nodes",
+    "the autoscaler": "the right to list Deployments in kube-system",
+    "AWS": "AWS credentials that may describe instances and Auto Scaling groups",
+    "failed launches": "autoscaling:DescribeScalingActivities",
+}
 # The longest that the autoscaler leaves a group alone after a failure.
 BACKOFF = timedelta(minutes=30)
 PLUGIN_START = timedelta(seconds=20)
@@ -55,23 +64,52 @@ def diagnose(manifest: Object, snapshot: NodeSnapshot, since: datetime | None = 
     if manifest["spec"].get("nodeName"):
         trouble = starting_trouble(manifest, snapshot)
         return Diagnosis(groups, [Cause(*trouble)] if trouble else [])
+    if waiting := _not_for_the_scheduler(manifest):
+        return Diagnosis(groups, [waiting])
     if not places:
         found = nearest_obstacles(pod, everywhere, snapshot.fleet.nodes)
         return Diagnosis(groups, [Cause(each.cause, each.message) for each in found])
-    causes = [c for place in places for c in _Group(place, snapshot, since or now() - BACKOFF).causes()]
+    causes = [c for place in places for c in _Group(pod, place, snapshot, since or now() - BACKOFF).causes()]
     if causes and all(cause.name != STARTING for cause in causes):
+        if any(cause.name == "at maximum" for cause in causes) and (
+            stuck := deadlock(manifest, groups, snapshot)
+        ):
+            return Diagnosis(groups, [Cause("deadlock", stuck)])
         return Diagnosis(groups, list(dict.fromkeys(causes)))
     said = condition(manifest, "PodScheduled").get("message", "nothing yet")
     coming = [cause for cause in causes if cause.name == STARTING and cause.message]
-    unexplained = Cause(STARTING, f"none of the checks found an obstacle. The scheduler says: {said}", True)
-    return Diagnosis(groups, coming[:1] or [unexplained])
+    if coming:
+        return Diagnosis(groups, coming[:1])
+    if unseen := [
+        access for what, access in _ACCESS.items() if what in snapshot.not_checked or not snapshot.cluster
+    ]:
+        message = (
+            f"the cause could not be looked up. That takes {'; '.join(unseen)}. The scheduler says: {said}"
+        )
+        return Diagnosis(groups, [Cause(UNKNOWN, message)])
+    return Diagnosis(
+        groups, [Cause(STARTING, f"none of the checks found an obstacle. The scheduler says: {said}", True)]
+    )
+
+
+def _not_for_the_scheduler(manifest: Object) -> Cause | None:
+    spec = manifest["spec"]
+    if gates := [gate["name"] for gate in spec.get("schedulingGates", ())]:
+        return Cause("gated", f"it waits for a controller to remove the scheduling gate {gates[0]}.", True)
+    scheduler = spec.get("schedulerName", "default-scheduler")
+    if scheduler != "default-scheduler" and not condition(manifest, "PodScheduled"):
+        message = (
+            f"no scheduler named {scheduler} has looked at it, and the stack installs none by that name."
+        )
+        return Cause("no scheduler", f"{message} Remove schedulerName, and make the pod again.")
+    return None
 
 
 class _Group:
     """One group in one zone, which could take the pod."""
 
-    def __init__(self, place: Place, snapshot: NodeSnapshot, since: datetime) -> None:
-        self.place, self.snapshot, self.since = place, snapshot, since
+    def __init__(self, pod: Pod, place: Place, snapshot: NodeSnapshot, since: datetime) -> None:
+        self.pod, self.place, self.snapshot, self.since = pod, place, snapshot, since
         shares = place.node.shares if place.node else ()
         self.scaling_name = next((share.name for share in shares if share.zone == place.zone), "")
         wanted = {GROUP_LABEL: place.node and place.name, ZONE: place.zone}
@@ -129,20 +167,49 @@ class _Group:
         return is_pulling or now() - ready_since < PLUGIN_START
 
     def _coming(self) -> Iterator[Cause]:
-        joining = [name_of(n) for n in self.nodes if not holds(n, "Ready") or self._lacks_gpus(n)]
-        booting = [
-            i.id for i in self.instances if self.snapshot.nodes is not None and not self.snapshot.node_of(i)
-        ]
-        for name in (*joining, *booting):
-            yield Cause(STARTING, f"{name} of {self.place.name} is not ready yet.", True)
+        started = {
+            name_of(node): datetime.fromisoformat(node["metadata"]["creationTimestamp"])
+            for node in self.nodes
+            if not holds(node, "Ready") or self._lacks_gpus(node)
+        }
+        if self.snapshot.nodes is not None:
+            started |= {each.id: each.launched for each in self.instances if not self.snapshot.node_of(each)}
+        for name, time in started.items():
+            so_far = duration(max((now() - time).total_seconds(), 0))
+            yield Cause(STARTING, f"{name} of {self.place.name} is not ready yet, after {so_far}.", True)
 
     def _full(self) -> Iterator[Cause]:
-        if self.place.is_known and max(len(self.nodes), len(self.instances)) >= self.place.max_nodes:
-            place = self.place
-            message = (
-                f"{place.name} is at its maximum of {place.max_nodes} in {place.zone}, with no room left."
+        place = self.place
+        if not place.is_known or max(len(self.nodes), len(self.instances)) < place.max_nodes:
+            return
+        full = (
+            f"{place.name} {'is at its' if place.node else 'are at their'} maximum of {place.max_nodes} in "
+            f"{place.zone}"
+        )
+        closed = [node for node in self.nodes if node["spec"].get("unschedulable")]
+        if closed:
+            names = ", ".join(map(name_of, closed))
+            fix = "`gpufleet status` says why. Uncordon a node with kubectl, or raise maxSize."
+            yield Cause("cordoned", f"{full}, and these nodes are cordoned: {names}. {fix}")
+        elif not any(map(self._has_room, self.nodes)):
+            yield Cause(
+                "at maximum",
+                f"{full}, with no room left. Wait for other work to end, or raise maxSize.",
+                True,
             )
-            yield Cause("at maximum", f"{message} Wait for other work to end, or raise maxSize.", True)
+
+    def _has_room(self, node: Object) -> bool:
+        if self.snapshot.pods is None:
+            return False
+        pods = self.snapshot.pods.get(name_of(node), ())
+        taken = total(
+            [*(PodSpec.model_validate(each["spec"]).requests for each in pods), {"pods": Decimal(len(pods))}]
+        )
+        room = node["status"].get("allocatable", {})
+        return all(
+            parse_quantity(room.get(name, 0)) - taken.get(name, 0) >= n
+            for name, n in self.pod.requests.items()
+        )
 
     def _refused(self) -> Iterator[Cause]:
         refusal = self.snapshot.failed_launch(self.scaling_name)
@@ -161,7 +228,7 @@ class _Group:
 
     def _unscaled(self) -> Iterator[Cause]:
         if "autoscaler" in self.snapshot.fleet.stack.cluster.provided:
-            self.snapshot.not_checked["the autoscaler"] = "it is not this stack's"
+            self.snapshot.not_checked["the cluster's own autoscaler"] = "it is not this stack's"
             return
         found = self.snapshot.items("the autoscaler", AUTOSCALER)
         if found is not None and not any(each["status"].get("availableReplicas") for each in found):

@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from gpufleet.addons.metrics import Metrics
 from gpufleet.base.manifests import holds, name_of
 from gpufleet.clients.aws import Object
+from gpufleet.clients.kubernetes import ApiRefusal
 from gpufleet.operate.snapshot import NodeSnapshot
 
 # Each with what makes it a percentage. A MIG device has only the second.
@@ -36,12 +37,20 @@ def gpu_use(node: Object, snapshot: NodeSnapshot) -> dict[str, GpuUse]:
     exporter = next(
         (p for p in pods if name_of(p).startswith(f"kube-system/{Metrics.name}-") and holds(p, "Ready")), None
     )
-    what = f"the use of the GPUs of {name_of(node)}"
-    if cluster is None or exporter is None:
-        snapshot.not_checked[what] = f"no {Metrics.name} is ready there"
-        return {}
-    path = f"/api/v1/namespaces/kube-system/pods/{exporter['metadata']['name']}:9400/proxy/metrics"
-    return snapshot.attempt(what, lambda: _parse(cluster.text(path))) or {}
+    try:
+        if cluster and exporter:
+            name = exporter["metadata"]["name"]
+            return _parse(cluster.text(f"/api/v1/namespaces/kube-system/pods/{name}:9400/proxy/metrics"))
+        reason = f"no {Metrics.name} is ready on some nodes"
+    except ApiRefusal as refusal:
+        is_denied = refusal.status in (401, 403)
+        reason = (
+            "you may not read pods/proxy in kube-system" if is_denied else f"{Metrics.name} did not answer"
+        )
+    except OSError as error:
+        reason = str(error)
+    snapshot.not_checked.setdefault("how busy the GPUs are", reason)
+    return {}
 
 
 def _parse(text: str) -> dict[str, GpuUse]:

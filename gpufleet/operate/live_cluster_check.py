@@ -15,16 +15,15 @@ from gpufleet.fleet.pod import PodSpec
 from gpufleet.fleet.rules.cluster import CLUSTER
 from gpufleet.fleet.rules.existing_cluster import ClusterNode, check_addons, check_existing, check_traffic
 from gpufleet.fleet.rules.network import (
+    ADDRESSES_A_NODE,
     SUBNETS,
     Subnet,
     check_dns,
     check_security_groups,
     check_subnets,
+    most_nodes_in,
     security_group_ids,
 )
-
-# A node takes addresses for its pods a whole interface at a time, and keeps one to spare.
-ADDRESSES_A_NODE = 30
 
 
 def network(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
@@ -56,8 +55,7 @@ def network(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
                     "Route it through a NAT gateway."
                 ),
             )
-        nodes = sum(share.max_size for node in fleet.nodes for share in node.shares if share.zone == zone)
-        nodes += fleet.system.max_size if fleet.system and zone == fleet.eks.zone else 0
+        nodes = most_nodes_in(fleet, zone)
         if free < nodes * ADDRESSES_A_NODE:
             need = f"{nodes} nodes take about {nodes * ADDRESSES_A_NODE}"
             message = f"{name} has {free} free addresses, and {need}. Use a larger one."

@@ -1,8 +1,17 @@
 """What the cluster knows of one pod's volumes and containers."""
 
+from collections import Counter
+
 from gpufleet.addons.storage import STORAGE_CLASS
+from gpufleet.base.labels import GROUP_LABEL
+from gpufleet.base.manifests import name_of
 from gpufleet.clients.aws import Object
+from gpufleet.fleet.accelerators import gpus_in
+from gpufleet.fleet.pod import PodSpec
+from gpufleet.offline.explain.deadlock import QUEUE_ADVICE
 from gpufleet.operate.snapshot import NodeSnapshot
+
+_GANG_LABELS = ("jobset.sigs.k8s.io/jobset-name", "training.kubeflow.org/job-name", "ray.io/cluster")
 
 
 def volume_zone(pod: Object, snapshot: NodeSnapshot) -> str | None:
@@ -62,6 +71,38 @@ def starting_trouble(pod: Object, snapshot: NodeSnapshot) -> tuple[str, str, boo
         " ".join([f"it is starting on {pod['spec']['nodeName']}.", *warnings[-1:]]),
         not warnings,
     )
+
+
+def deadlock(pod: Object, groups: list[str], snapshot: NodeSnapshot) -> str:
+    """Says so if the groups are held only by jobs that each wait for more of them, and the pod is of one."""
+    nodes = [n for n in (snapshot.nodes or {}).values() if n["metadata"]["labels"].get(GROUP_LABEL) in groups]
+    by_node = snapshot.pods or {}
+    holders = Counter(
+        _gang_of(each)
+        for node in nodes
+        for each in by_node.get(name_of(node), ())
+        if gpus_in(PodSpec.model_validate(each["spec"]).requests)
+    )
+    waiting = {_gang_of(each) for each in by_node.get("", ())} - {""}
+    if not (holders and _gang_of(pod) and holders.keys() <= waiting):
+        return ""
+    held = ", and ".join(f"{job} has {count} of its pods running" for job, count in sorted(holders.items()))
+    fix = (
+        f"Delete one of the jobs. {QUEUE_ADVICE}" if len(holders) > 1 else "Raise maxSize, or use fewer pods"
+    )
+    return (
+        f"{' and '.join(groups)} is full: {held}. "
+        f"If a job needs all its pods at once, none can finish. {fix}."
+    )
+
+
+def _gang_of(pod: Object) -> str:
+    """The NAMESPACE/NAME of the pod's job, if that is of a kind whose pods work together."""
+    metadata = pod["metadata"]
+    labels = metadata.get("labels", {})
+    is_indexed = "batch.kubernetes.io/job-completion-index" in metadata.get("annotations", {})
+    name = next(filter(None, map(labels.get, _GANG_LABELS)), labels.get("job-name") if is_indexed else None)
+    return f"{metadata['namespace']}/{name}" if name else ""
 
 
 def _named(snapshot: NodeSnapshot, what: str, plural: str, name: str) -> list[Object]:

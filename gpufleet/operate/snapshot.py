@@ -14,6 +14,7 @@ from gpufleet.clients.aws import Aws, AwsError, Object, tags_of
 from gpufleet.clients.kubernetes import ClusterApi
 from gpufleet.fleet.accelerators import gpus_in
 from gpufleet.fleet.boot.console import failed_step
+from gpufleet.fleet.capacity.on_demand import ON_DEMAND
 from gpufleet.fleet.catalogue.instances import CATALOGUE, InstanceType
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.hooks import BASE_BOOT_SECONDS
@@ -35,6 +36,7 @@ class Instance:
     is_live: bool
     launched: datetime
     ended: datetime | None
+    hourly: float
 
     @property
     def seconds(self) -> float:
@@ -44,7 +46,7 @@ class Instance:
     @property
     def cost(self) -> float:
         """What the instance has cost so far. EC2 bills at least a minute."""
-        return max(self.seconds, 60) / 3600 * self.kind.price
+        return max(self.seconds, 60) / 3600 * self.hourly
 
 
 @dataclass(frozen=True)
@@ -201,11 +203,14 @@ class NodeSnapshot:
             if is_live
             else re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", described.get("StateTransitionReason", ""))
         )
+        kind = next(ours, CATALOGUE.get(name) or InstanceType(name, 0, 0, 0))
+        capacity = next((n.capacity for n in self.fleet.nodes if n.group == tags[GROUP_LABEL]), ON_DEMAND)
         return Instance(
             id=described["InstanceId"],
             group=tags[GROUP_LABEL],
             scaling_group=tags.get("aws:autoscaling:groupName", ""),
-            kind=next(ours, CATALOGUE.get(name) or InstanceType(name, 0, 0, 0)),
+            kind=kind,
+            hourly=capacity.hourly(kind, described["Placement"]["AvailabilityZone"]),
             template_version=tags.get("aws:ec2launchtemplate:version", ""),
             is_live=is_live,
             launched=described["LaunchTime"],

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.base.labels import GROUP_LABEL
 from gpufleet.base.manifests import holds
 from gpufleet.clients.aws import Object
 from gpufleet.fleet.accelerators import gpus_in
@@ -17,7 +18,20 @@ def status(snapshot: NodeSnapshot) -> Object:
     fleet = snapshot.fleet
     names = sorted({*(node.group for node in fleet.nodes), *(each.group for each in snapshot.live())})
     groups = [_group(name, snapshot) for name in names]
-    return {"mode": fleet.stack.mode, "groups": groups, "notChecked": snapshot.not_checked}
+    system = _system_nodes(snapshot)
+    return {"mode": fleet.stack.mode, "groups": groups, "system": system, "notChecked": snapshot.not_checked}
+
+
+def _system_nodes(snapshot: NodeSnapshot) -> Object | None:
+    if not (system := snapshot.fleet.system) or snapshot.nodes is None:
+        return None
+    nodes = [node for node in snapshot.nodes.values() if GROUP_LABEL not in node["metadata"]["labels"]]
+    return {
+        "nodes": len(nodes),
+        "ready": sum(holds(node, "Ready") for node in nodes),
+        "maxSize": system.max_size,
+        "hourly": as_number(len(nodes) * system.instance_type.price if nodes else 0),
+    }
 
 
 def _group(name: str, snapshot: NodeSnapshot) -> Object:
@@ -29,7 +43,7 @@ def _group(name: str, snapshot: NodeSnapshot) -> Object:
         "name": name,
         "maxSize": config.max_size if config else 0,
         "nodes": [_node(instance, snapshot) for instance in live],
-        "hourly": as_number(sum(instance.kind.price for instance in live)),
+        "hourly": as_number(sum(instance.hourly for instance in live)),
         "costSoFar": as_number(sum(instance.cost for instance in live)),
         "lastFailedLaunch": refusal
         and {"time": refusal.time.isoformat(timespec="seconds"), "message": refusal.message},
@@ -59,7 +73,7 @@ def _node(instance: Instance, snapshot: NodeSnapshot) -> Object:
         "type": instance.kind.name,
         "state": state,
         "ageSeconds": round(instance.seconds),
-        "hourly": as_number(instance.kind.price),
+        "hourly": as_number(instance.hourly),
         "costSoFar": as_number(instance.cost),
         "gpus": gpus_in(node["status"].get("allocatable", {})) if node else None,
         "isCpuNode": is_cpu_node,
@@ -98,6 +112,9 @@ def status_lines(found: Object) -> Iterator[str]:
             yield f"  On {boots[-1]['instance']}, {boots[-1]['reason']}:"
             yield from (f"    {line}" for line in boots[-1]["log"])
             yield f"    All of it: aws ec2 get-console-output --instance-id {boots[-1]['instance']}"
+    if system := found["system"]:
+        cost = f"{_dollars(system['hourly'])}/h"
+        yield f"System nodes: {system['nodes']} of {system['maxSize']}, {system['ready']} ready, {cost}"
     yield from (f"Not checked: {what}: {why}" for what, why in found["notChecked"].items())
 
 

@@ -11,7 +11,7 @@ from gpufleet.clients.aws import Object
 from gpufleet.fleet.node import NodeModel
 from gpufleet.fleet.placement import tolerations
 from gpufleet.operate.connection import StackConnection
-from gpufleet.operate.diagnosis import STARTING, diagnose
+from gpufleet.operate.diagnosis import STARTING, UNKNOWN, diagnose
 from gpufleet.operate.snapshot import NodeSnapshot, now
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -91,7 +91,7 @@ class Verification:
                 return True
             causes = diagnose(pod, snapshot, self.started).causes if pod else []
             told = "".join(f"\n  {cause.name}: {cause.message}" for cause in causes)
-            if any(not cause.waiting_helps and cause.name != STARTING for cause in causes):
+            if any(not cause.waiting_helps and cause.name not in (STARTING, UNKNOWN) for cause in causes):
                 raise Failed(f"it stopped before {phase}:{told}")
             return False
 

@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from gpufleet.base.errors import Finding, did_you_mean, show
 from gpufleet.config.stack import StackConfig
+from gpufleet.fleet.catalogue.instances import CATALOGUE
 from gpufleet.stackfile.settings import NAMESPACE, REGION_KEY
 
 Location = tuple[str | int, ...]
@@ -51,9 +52,14 @@ def _message(error: ErrorDetails, location: Location) -> str:
     value = error["input"]
     if error["type"] == "value_error":
         subject = show(value.get("name", value) if isinstance(value, dict) else value)
-        return f"{subject} {error['ctx']['error']}"
+        return f"{subject} {error['ctx']['error']}{_types_with(value) if 'instanceTypes' in location else ''}"
     plain = _PLAIN.get(error["type"], "").format(**error.get("ctx", {}))
     return f"{show(value)} {plain or 'is not accepted: ' + error['msg'].lower() + '.'}"
+
+
+def _types_with(gpu: object) -> str:
+    names = [k.name for k in CATALOGUE.values() if k.has_gpu(str(gpu)) and not k.retired]
+    return f" Types with that GPU: {', '.join(names)}." if names else ""
 
 
 def _fields_beside(location: Location) -> dict[str, FieldInfo]:

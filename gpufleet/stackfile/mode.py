@@ -1,5 +1,6 @@
 """Edits `gpufleet:mode` in a stack file, and leaves every other byte as it is."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -12,15 +13,14 @@ from gpufleet.base.yamlfile import SETTINGS_FILE, parse_documents
 from gpufleet.config.stack import Mode
 
 MODE_KEY = "gpufleet:mode"
-_BOM = "\ufeff"
 
 
 def with_mode(path: Path, mode: Mode, project: str | None) -> bytes:
     """Returns a stack file's bytes with this mode. In a project named gpufleet, the key may lack its
     namespace.
     """
-    whole = path.read_bytes().decode()
-    text = whole.removeprefix(_BOM)
+    encoding = json.detect_encoding(data := path.read_bytes())
+    text = data.decode(encoding)
     keys = (MODE_KEY, "mode") if project == "gpufleet" else (MODE_KEY,)
     (before,) = parse_documents(text, str(path), SETTINGS_FILE)
     key = next((key for key in keys if key in (before.get("config") or {})), MODE_KEY)
@@ -34,7 +34,7 @@ def with_mode(path: Path, mode: Mode, project: str | None) -> bytes:
         raise UserError(
             f"cannot edit {path} safely. Add `{MODE_KEY}: awake` on a line of its own under `config:`."
         )
-    return (whole.removesuffix(text) + edited).encode()
+    return edited.encode(encoding)
 
 
 def _edited(text: str, key: str, mode: Mode) -> str:
@@ -67,7 +67,10 @@ def write_whole(path: Path, content: bytes) -> None:
                 draft.write(content)
                 draft.flush()
                 os.fsync(draft.fileno())
-                shutil.copymode(target, draft.name)
+                if target.exists():
+                    shutil.copymode(target, draft.name)
+                else:
+                    Path(draft.name).chmod(0o644)
                 Path(draft.name).replace(target)
             finally:
                 Path(draft.name).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from gpufleet.base.errors import Finding, UserError, did_you_mean
 from gpufleet.base.yamlfile import read_documents, scalar_text
 from gpufleet.config.fields import SECURE
 from gpufleet.config.stack import StackConfig
+from gpufleet.stackfile.misplaced import misplaced_keys
 
 NAMESPACE = "gpufleet"
 REGION_KEY = "aws:region"
@@ -37,6 +38,7 @@ class Settings:
     project: str | None = None
     secret_keys: frozenset[str] = frozenset()
     unread_environment: bool = False
+    misplaced: tuple[Finding, ...] = ()
 
     def value(self, key: str) -> Any:
         """One top-level value, with `SECURE` for each part of it that is encrypted."""
@@ -45,8 +47,9 @@ class Settings:
     def normalised(self) -> tuple[dict[str, Any], list[Finding]]:
         """The input of `StackConfig`, and what is wrong with the top-level keys."""
         ours: dict[str, Any] = {}
-        findings = []
-        for key, value in sorted(self.values.items()):
+        findings = list(self.misplaced)
+        reported = {spelt for each in findings for spelt in (each.path, f"{self.project}:{each.path}")}
+        for key, value in sorted(entry for entry in self.values.items() if entry[0] not in reported):
             namespace, _, name = key.rpartition(":")
             namespace = namespace or self.project or ""
             if key == REGION_KEY:
@@ -121,7 +124,13 @@ def read_stack_file(path: Path) -> Settings:
         base=(project_file or path.absolute()).parent,
         project=project.get("name"),
         unread_environment=bool(document.get("environment")),
+        misplaced=tuple(misplaced_keys(path, project.get("name"), KEYS)),
     )
+
+
+def stacks_folder(project: Path) -> Path:
+    """The folder in which a project keeps its stack files."""
+    return project / str(read_mapping(project / "Pulumi.yaml").get("stackConfigDir") or "")
 
 
 def _project_defaults(project: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,12 +29,12 @@ from gpufleet.sandbox.standins.registration import node_from, node_of
 from gpufleet.sandbox.standins.scale_up import imagined_node
 from gpufleet.sandbox.standins.world import image_name
 from tests.components.program import deploy
-from tests.e2e import random_cases
+from tests.e2e import random_admission, random_cases
 from tests.support import fleet_of, gpufleet
 
 pytestmark = pytest.mark.e2e
 
-FLEETS, PODS, DAEMON_SETS = 20, 40, 3
+FLEETS, PODS, DAEMON_SETS = 20, 100, 3
 SYSTEM = "system"
 
 
@@ -48,10 +48,34 @@ def kube(tmp_path_factory):
         program = conda.install(pins.SANDBOX_TOOLS) / "bin/kube-controller-manager"
         flags = [*control_plane.CLIENT_FLAGS, "--controllers=daemonset,serviceaccount"]
         Server(folder, program.name).start([program, *flags])
-        wait_for("the default account", lambda: kube.get("serviceaccounts", "default", "default"))
+        kube.apply(random_admission.PRIORITY_CLASS)
+        for name in random_admission.NAMESPACES:
+            furnish(kube, name)
         yield kube
     finally:
         stop_all(folder)
+
+
+def furnish(kube, namespace):
+    """Makes a namespace with its claims. The one on gp3 is bound in the home zone, as EBS would bind it."""
+    kube.apply(random_admission.namespace(namespace))
+    wait_for("the default account", lambda: kube.get("serviceaccounts", namespace, "default"))
+    zone = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["us-east-1a"]}
+    volume = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "csi": {"driver": "ebs.csi.aws.com", "volumeHandle": namespace},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}},
+    }
+    kube.apply(
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": namespace}, "spec": volume}
+    )
+    for claim in map(random_admission.claim, random_admission.CLAIMS):
+        claim["metadata"]["namespace"] = namespace
+        if claim["spec"]["storageClassName"] == "gp3":
+            claim["metadata"]["annotations"] = {"pv.kubernetes.io/bind-completed": "yes"}
+            claim["spec"]["volumeName"] = namespace
+        kube.apply(claim)
 
 
 @dataclass
@@ -87,10 +111,14 @@ def prepare(number, folder, kube):
         s for s in (random_cases.pod(seeded, fleet) for _ in range(2 * PODS)) if not is_in_system_margin(s)
     ]
     pods, daemons = pods[:PODS], [random_cases.daemon(seeded) for _ in range(DAEMON_SETS)]
+    pods = [random_admission.varied(seeded, spec) for spec in pods]
     documents = [
+        random_admission.PRIORITY_CLASS,
+        *map(random_admission.namespace, random_admission.NAMESPACES),
+        *map(random_admission.claim, random_admission.CLAIMS),
         *(
-            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"p{n}"}, "spec": s}
-            for n, s in enumerate(pods)
+            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"p{n}", "namespace": where}, "spec": s}
+            for n, (where, s) in enumerate(pods)
         ),
         *(random_cases.daemon_set(f"d{n}", spec) for n, spec in enumerate(daemons)),
     ]
@@ -189,11 +217,11 @@ def trials(kube, tmp_path_factory):
     return found
 
 
-def create(kube, manifest):
+def create(kube, manifest, namespace="default"):
     """Whether the API server takes it, with the strictness that kubectl asks for."""
     plural = f"{manifest['kind'].lower()}s"
     try:
-        return kube.call("POST", plural, "default", body=manifest, query="fieldValidation=Strict")
+        return kube.call("POST", plural, namespace, body=manifest, query="fieldValidation=Strict")
     except ApiRefusal:
         return None
 
@@ -203,15 +231,24 @@ def bindings(kube, trials, number):
     refused = set()
     for trial in trials:
         for node in trial.nodes:
-            spec = pinned(trial.pods[number], "node", node)
-            if not create(
-                kube, {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": node}, "spec": spec}
-            ):
+            namespace, spec = trial.pods[number]
+            pod = {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "metadata": {"name": node},
+                "spec": pinned(spec, "node", node),
+            }
+            if not create(kube, pod, namespace):
                 refused.add(trial.name)
                 break
-    wait_for("the scheduler", lambda: all(condition(p, "PodScheduled") for p in kube.all("pods", "default")))
-    bound = {pod["spec"].get("nodeName") for pod in kube.all("pods", "default")}
-    kube.call("DELETE", "pods", "default", body={"gracePeriodSeconds": 0})
+
+    def pods():
+        return [pod for namespace in random_admission.NAMESPACES for pod in kube.all("pods", namespace)]
+
+    wait_for("the scheduler", lambda: all(condition(pod, "PodScheduled") for pod in pods()))
+    bound = {pod["spec"].get("nodeName") for pod in pods()}
+    for namespace in random_admission.NAMESPACES:
+        kube.call("DELETE", "pods", namespace, body={"gracePeriodSeconds": 0})
     return [None if trial.name in refused else bound & trial.nodes.keys() for trial in trials]
 
 
@@ -223,7 +260,11 @@ def test_pods_go_where_explain_says(kube, trials):
             takers = {group for group, _ in set(trial.nodes.values()) - barred}
             verdict = trial.verdicts[f"p{number}"]
             theirs = (bound is None, bool(takers), sorted(takers - {SYSTEM}))
-            if (verdict["refused"], verdict["runs"], sorted(verdict["groups"])) != theirs:
+            if (
+                verdict["refused"],
+                verdict["runs"],
+                sorted(verdict["groups"] if verdict["runs"] else []),
+            ) != theirs:
                 disagreements.append((trial.name, trial.pods[number], theirs, verdict))
             outcomes[
                 "refused" if bound is None else "GPU" if theirs[2] else "system" if takers else "nowhere"

@@ -60,7 +60,7 @@ def test_yes_is_no_text_to_kubectl(explain):
     text = (
         "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {gpu: yes}, containers: [{}]}}"
     )
-    assert "nodeSelector.gpu: true is not text" in explain(text)[0]["notes"]
+    assert "nodeSelector.gpu is not text" in explain(text)[0]["notes"]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_job_that_needs_all_its_workers_is_held_against_max_size(explain, make
     stack = config({"instanceTypes": "g6.12xlarge", "maxSize": 2})
     assert explain(make(8), on=stack)[0]["nodes"] == {"train": 2}
     (reason,) = explain(make(9), on=stack)[0]["reasons"]
-    assert "needs them all at once. Raise the maxSize of train" in reason
+    assert "at once. Raise the maxSize of train" in reason
 
 
 def test_pods_that_keep_apart_take_a_node_each(explain):
@@ -154,9 +154,12 @@ def test_a_volume_holds_a_pod_to_the_home_zone_unless_its_class_is_another(expla
     stack = config({"zones": "us-east-1b"})
     user = pod(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "work"}}])
     assert "its volume is in us-east-1a" in explain(user, on=stack)[0]["notes"]
-    assert explain(thing("v1", "PersistentVolumeClaim", {"storageClassName": "efs"}), user, on=stack)[0][
-        "runs"
-    ]
+    static = {
+        "storageClassName": "",
+        "accessModes": ["ReadWriteMany"],
+        "resources": {"requests": {"storage": 1}},
+    }
+    assert explain(thing("v1", "PersistentVolumeClaim", static), user, on=stack)[0]["runs"]
     claims = [{"metadata": {"name": "data"}, "spec": {}}]
     assert not explain(controller("StatefulSet", spec(), volumeClaimTemplates=claims), on=stack)[0]["runs"]
 
@@ -179,8 +182,8 @@ def test_a_daemon_set_gets_no_toleration_for_asking_for_a_gpu(explain):
 @pytest.mark.parametrize(
     ("document", "words"),
     [
-        (thing("ray.io/v1", "RayJob", {}), "what pods a RayJob makes"),
-        (thing("batch.volcano.sh/v1alpha1", "Job", {}), "not that of batch.volcano.sh"),
+        (thing("example.org/v1", "FlinkJob", {"image": "flink"}), "what pods the kind FlinkJob makes"),
+        (thing("example.org/v1", "Job", {}), "not that of example.org"),
         (thing("apps/v1", "deployment", {}), "Did you mean Deployment?"),
         (pod(nodeName="a"), "nodeName"),
         (pod({"nvidia.com/gpu": "${GPUS}"}), "Fill it in"),

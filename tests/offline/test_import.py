@@ -159,7 +159,7 @@ def test_the_flags_supply_what_a_file_lacks(imported, save):
 @pytest.mark.parametrize(
     ("documents", "words"),
     [
-        ([{"kind": "Pod"}], "no kops InstanceGroup and no eksctl ClusterConfig"),
+        ([{"kind": "Pod"}], "no kops InstanceGroup, eksctl ClusterConfig"),
         (
             [EKSCTL_CLUSTER | {"metadata": {"name": "研究", "region": "us-east-1"}}],
             "no letter or digit.*--name",

@@ -66,7 +66,7 @@ UNREADABLE = {
     "empty": ("", "is empty"),
     "two documents": (f"{DEV}---\n{DEV}", "holds 2 documents"),
     "no config": ("aws:region: us-east-1\n", "under `config:`"),
-    "UTF-16": (DEV.encode("utf-16"), "Save the file as UTF-8"),
+    "cut UTF-16": (DEV.encode("utf-16")[:-1], "Save the file as UTF-8"),
 }
 
 

@@ -1,10 +1,11 @@
 """Each kind of file as people save it gives the clean file's result, or a message that names the cause."""
 
+import json
 import re
 
 import pytest
+import yaml
 
-from gpufleet.base.errors import UserError
 from tests.support import ROOT
 
 PROD = ROOT / "stacks/Pulumi.prod.yaml"
@@ -13,6 +14,7 @@ READERS = {
     "stack": (("check", "-f"), ROOT / "stacks/Pulumi.dev.yaml"),
     "workload": (("explain", "-f", PROD), ROOT / "examples/vector-add.yaml"),
     "kops": (("import",), ROOT / "tests/data/p3-instance-group.yaml"),
+    "karpenter": (("import", "--region", "us-east-1"), ROOT / "examples/import/karpenter.yaml"),
     "eksctl": (("import",), ROOT / "examples/import/eksctl.yaml"),
 }
 COUNT = r"\b(maxSize|nvidia.com/gpu): (\d+)"
@@ -25,6 +27,10 @@ def with_merge_key(text):
 
 FORMS = {
     "BOM": lambda text: text.encode("utf-8-sig"),
+    **{name: lambda text, name=name: text.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be")},
+    "JSON": lambda text: "\n".join(
+        json.dumps(each, indent="\t", default=str) for each in yaml.safe_load_all(text)
+    ).encode(),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "tabs in comments": lambda text: ("#\tabove\n" + text.replace(":\n", ": #\tbeside\n", 1)).encode(),
     "quoted numbers": lambda text: re.sub(COUNT, r'\1: "\2"', text).encode(),
@@ -43,12 +49,3 @@ def test_the_result_is_the_clean_files(run, tmp_path, reader, form):
     assert path.read_bytes() != clean.read_bytes()
     result = run(*command, path)
     assert (result.exit_code, result.output) == (0, expected.output)
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("reader", READERS)
-def test_utf_16_is_named(run, tmp_path, reader, encoding):
-    (command, clean), path = READERS[reader], tmp_path / "saved.yaml"
-    path.write_text(clean.read_text(), encoding=encoding)
-    with pytest.raises(UserError, match=r"saved\.yaml is UTF-16.*Save the file as UTF-8"):
-        run(*command, path)

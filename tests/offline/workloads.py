@@ -71,6 +71,36 @@ def workflow(pod_spec, **step):
     return thing("argoproj.io/v1alpha1", "Workflow", {"templates": templates, **placement})
 
 
+def ray_cluster(pod_spec, **group):
+    workers = {"groupName": "cards", "replicas": 1, "template": {"spec": pod_spec}, **group}
+    return {"headGroupSpec": {"template": {"spec": spec({"cpu": "100m"})}}, "workerGroupSpecs": [workers]}
+
+
+def leader_worker_set(pod_spec, size=1, **fields):
+    templates = {"size": size, "workerTemplate": {"spec": pod_spec}}
+    return thing(
+        "leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", {"leaderWorkerTemplate": templates, **fields}
+    )
+
+
+def volcano_job(pod_spec, replicas=1, **fields):
+    tasks = [{"name": "worker", "replicas": replicas, "template": {"spec": pod_spec}}]
+    return thing("batch.volcano.sh/v1alpha1", "Job", {"schedulerName": "volcano", "tasks": tasks, **fields})
+
+
+def inference_service(limits=GPU, requests=None, form="huggingface", **predictor):
+    model = {"modelFormat": {"name": form}, "resources": container(limits, requests)["resources"]}
+    return thing(
+        "serving.kserve.io/v1beta1", "InferenceService", {"predictor": {"model": model, **predictor}}
+    )
+
+
+def ranks(count, gpus=8, name="work", **metadata):
+    """An Indexed Job whose pods all start at once."""
+    made = job(spec({"nvidia.com/gpu": gpus}), completionMode="Indexed", parallelism=count, completions=count)
+    return made | {"metadata": {"name": name, **metadata}}
+
+
 EVERY_KIND = {
     "Pod": lambda s: thing("v1", "Pod", s),
     "Deployment": lambda s: controller("Deployment", s),
@@ -89,6 +119,11 @@ EVERY_KIND = {
         "kubeflow.org/v1beta1", "Experiment", {"trialTemplate": {"trialSpec": job(s)}}
     ),
     "Workflow": workflow,
+    "RayJob": lambda s: thing("ray.io/v1", "RayJob", {"rayClusterSpec": ray_cluster(s)}),
+    "RayCluster": lambda s: thing("ray.io/v1", "RayCluster", ray_cluster(s)),
+    "RayService": lambda s: thing("ray.io/v1", "RayService", {"rayClusterConfig": ray_cluster(s)}),
+    "LeaderWorkerSet": leader_worker_set,
+    "Volcano Job": volcano_job,
     "List": lambda s: {"apiVersion": "v1", "kind": "List", "items": [thing("v1", "Service", {}), job(s)]},
     "PodList": lambda s: {
         "apiVersion": "v1",
@@ -124,7 +159,11 @@ REFUSED = [
     (thing("v1", "Pod", spec(), name="My_Pod"), "is not a name"),
     (job(spec(restartPolicy=None)), "Set it to Never or OnFailure"),
     (job(spec(), parallelism="2"), "without quotes"),
-    (job(spec(), nodeSelector={"a": "b"}), "Move it into spec.template.spec"),
+    (job(spec(), nodeSelector={"a": "b"}), "spec.nodeSelector is an unknown field. Move it to the pod's"),
+    (job(spec(), paralellism=4), "Did you mean parallelism?"),
+    (pod(containers=[container(ports=[{"containerPort": "80"}])]), "containerPort is not a whole number"),
+    (pod(priorityClassName="urgent"), 'make the PriorityClass "urgent"'),
+    (pod(volumes=[{"name": "a", "emptyDir": {}, "secret": {"secretName": "b"}}]), "Keep one"),
     (controller("Deployment", spec(), selector={"matchLabels": {"app": "other"}}), "does not match"),
     (controller("Deployment", spec()) | {"apiVersion": "extensions/v1beta1"}, "Write apps/v1"),
 ]

@@ -34,6 +34,7 @@ EXPORTER = {
 INSTANCE = {
     "InstanceId": "i-1",
     "InstanceType": "g6.12xlarge",
+    "Placement": {"AvailabilityZone": "us-east-1a"},
     "State": {"Name": "running"},
     "Tags": [{"Key": "gpufleet/group", "Value": "train"}],
 }

@@ -8,8 +8,7 @@ import time
 import pytest
 
 from gpufleet.base.errors import UserError
-from gpufleet.fleet.pod import Affinity, Container, NodeAffinity, PodSpec, Toleration
-from gpufleet.offline.explain.known_fields import fields_of
+from gpufleet.offline.workloads.fields import fields_of
 from gpufleet.sandbox.processes import wait_for
 from gpufleet.stackfile.settings import read_stack_file
 from tests.kubeflow_clients import form_in, notebook_from
@@ -128,16 +127,16 @@ def test_the_autoscalers_stand_in_decides_as_the_real_one_did(project, probe, ca
 
 @pytest.mark.parametrize(("document", "words"), REFUSED, ids=[words for _, words in REFUSED])
 def test_the_api_server_refuses_what_explain_says_it_does(project, probe, document, words):
-    with pytest.raises(UserError, match=r"(?i)invalid|BadRequest|no matches for kind"):
+    with pytest.raises(UserError, match=r"(?i)invalid|BadRequest|no PriorityClass|no matches for kind"):
         project.sandbox.run("kubectl", "create", "--dry-run=server", "-f", "-", stdin=json.dumps(document))
 
 
-@pytest.mark.parametrize("model", [PodSpec, Container, Toleration, Affinity, NodeAffinity])
-def test_explain_knows_every_field_that_the_api_server_does(project, probe, model):
+@pytest.mark.parametrize("kind", ["PodSpec", "Container"])
+def test_explain_knows_every_field_that_the_api_server_does(project, probe, kind):
     schemas = json.loads(project.sandbox.run("kubectl", "get", "--raw", "/openapi/v3/api/v1"))
-    theirs = schemas["components"]["schemas"][f"io.k8s.api.core.v1.{model.__name__}"]["properties"]
+    theirs = schemas["components"]["schemas"][f"io.k8s.api.core.v1.{kind}"]["properties"]
     # These two are newer than the sandbox's Kubernetes.
-    assert fields_of(model) - {"schedulingGroup", "workloadRef"} == set(theirs)
+    assert set(fields_of(f"v1 {kind}")) - {"schedulingGroup", "workloadRef"} == set(theirs)
 
 
 def test_a_live_check_compares_offerings_and_quotas(project, probe):

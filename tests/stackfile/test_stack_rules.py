@@ -96,7 +96,11 @@ GROUP_MISTAKES = [
     ({"hooks": [RUN | {"when": "joined", "onFailure": "block"}]}, "hooks[0]", "cannot block"),
     ({"hooks": [RUN, RUN]}, "hooks", "names two hooks"),
     ({"hooks": [RUN | {"run": "systemctl restart kubelet"}]}, "hooks", "Remove that line"),
-    ({"hooks": [{"name": "h", "unit": "[Unit]\nAfter=kubelet.service"}]}, "hooks", "Use when: joined"),
+    (
+        {"hooks": [{"name": "h", "unit": "[Unit]\nAfter=kubelet.service\nExecStart=x"}]},
+        "hooks",
+        "Use when: joined",
+    ),
     ({"hooks": [{"name": "h", "file": "absent.sh"}]}, "hooks", "cannot read"),
 ]
 OTHER_MISTAKES = [

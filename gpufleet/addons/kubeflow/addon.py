@@ -1,8 +1,10 @@
 """Kubeflow as an add-on: when it is wanted, its rules, and the impact of changing it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpufleet.addons.kubeflow.apps import APPS
+from gpufleet.addons.kubeflow.room import check_notebook_room
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
 from gpufleet.config import KubeflowConfig, UserConfig
@@ -21,12 +23,18 @@ PATH = "gpufleet:kubeflow"
 KUBEFLOW_VCPUS, KUBEFLOW_GIB, KUBEFLOW_PODS = 4, 16, 58
 _IMPACTS: Rules[KubeflowConfig] = {
     "version": ("restarts-pods", lambda config: config.version),
-    # Dex restarts for a new list of logins, and the dashboard for a new menu.
     "users": ("restarts-pods", lambda config: {user.email for user in config.users}),
     "apps": ("restarts-pods", lambda config: set(config.apps)),
     "idleNotebookTimeout": ("restarts-pods", lambda config: f"{seconds(config.idle_notebook_timeout)}s"),
     "registryMirror": ("restarts-pods", lambda config: config.registry_mirror),
     "access": ("none", lambda config: set(config.access)),
+}
+_RESTARTED = {
+    "version": "all of Kubeflow's own pods",
+    "users": "Dex and oauth2-proxy, and no notebook or job",
+    "apps": "the dashboard, and stops the controllers of a removed app",
+    "idleNotebookTimeout": "the notebook controller, and no notebook",
+    "registryMirror": "all of Kubeflow's own pods",
 }
 _USER_IMPACTS: Rules[UserConfig] = {
     "namespace": ("none", lambda user: user.home),
@@ -62,6 +70,7 @@ class KubeflowAddon(Addon):
         if config := fleet.stack.kubeflow:
             yield from _check_cluster(config, fleet.cluster)
             yield from _check_users(config)
+            yield from check_notebook_room(fleet, config)
             yield from (finding for app in APPS for finding in app.rules(config))
 
     def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
@@ -123,7 +132,9 @@ def _changes(old: KubeflowConfig | None, new: KubeflowConfig | None) -> Iterator
     elif old and not new:
         yield Change("kubeflow", "restarts-pods", "is removed. Its volumes and users' namespaces are kept")
     elif old and new:
-        yield from compare("kubeflow", _IMPACTS, old, new)
+        for change in compare("kubeflow", _IMPACTS, old, new):
+            pods = _RESTARTED.get(change.detail.partition(":")[0])
+            yield replace(change, detail=f"{change.detail}. This restarts {pods}") if pods else change
         # A mirror's address may hold a login, so it is not shown.
         if old.source != new.source:
             yield Change("kubeflow", "none", "source: changes")

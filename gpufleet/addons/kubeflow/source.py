@@ -16,6 +16,7 @@ from gpufleet.addons.kubeflow.apps import APPS
 from gpufleet.base import pins
 from gpufleet.base.errors import UserError
 from gpufleet.base.pins import Archive
+from gpufleet.base.yamlfile import user_path
 from gpufleet.clients.conda import cache_dir
 
 VARIABLE = "GPUFLEET_KUBEFLOW_SOURCE"
@@ -54,7 +55,7 @@ def locate(source: str | None, base: Path, archives: Sequence[Archive]) -> list[
     place = os.environ.get(VARIABLE) or source or GITHUB
     if place.startswith(("https://", "http://")):
         return [download(archive, place) for archive in archives]
-    folders = {archive: base / Path(place).expanduser() / archive.name for archive in archives}
+    folders = {archive: user_path(base, place) / archive.name for archive in archives}
     if missing := [str(folder) for folder in folders.values() if not folder.is_dir()]:
         raise SourceUnavailable(f"there is no folder {missing[0]}")
     return [Tree(archive, folder, listing_digest(folder, archive)) for archive, folder in folders.items()]

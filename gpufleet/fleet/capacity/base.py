@@ -77,6 +77,10 @@ class Capacity(ABC):
         """
         return min(kind.price for kind in types), False
 
+    def hourly(self, kind: InstanceType, zone: str) -> float:
+        """What one instance is expected to cost for an hour, or infinity if that is not known."""
+        return kind.price
+
     def billed_when_idle(self, group: GroupConfig) -> int:
         """The number of nodes that are paid for while the group has no work."""
         return group.min_size

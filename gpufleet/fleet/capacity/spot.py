@@ -29,6 +29,9 @@ class Spot(Capacity):
     def launch(self) -> LaunchSettings:
         return LaunchSettings(on_demand_percent=0, strategy="price-capacity-optimized")
 
+    def hourly(self, kind: InstanceType, zone: str) -> float:
+        return dict(kind.spot).get(zone, kind.price)
+
     def quota(self, kind: InstanceType) -> Quota:
         name, _, code = quota_family(kind)
         if name == "P":

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from importlib.resources import files
 
 
@@ -24,6 +25,20 @@ class InstanceType:
     network_cards: int = 1
     hourly: float | None = None
     retired: bool = False
+    # Where `hourly` came from, unless that is the catalogue.
+    price_source: str = ""
+    # Each zone with its spot price, if a price file gives any.
+    spot: tuple[tuple[str, float], ...] = ()
+
+    def has_gpu(self, name: str) -> bool:
+        """Whether the type has this GPU model, in any letter case and with or without the maker's name."""
+        return bool(self.gpus) and self.gpu_name.lower() == name.lower().removeprefix("nvidia").strip(" -")
+
+    @property
+    def gpu_share(self) -> str:
+        """For a type with part of a GPU, that part, such as `1/8`."""
+        whole = max(kind.gpu_memory_mib for kind in CATALOGUE.values() if kind.gpu_name == self.gpu_name)
+        return str(Fraction(self.gpu_memory_mib, whole).limit_denominator(16))
 
     @property
     def price(self) -> float:

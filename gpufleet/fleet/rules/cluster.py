@@ -10,6 +10,8 @@ from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.system import SystemNodes
 
 CLUSTER = "gpufleet:cluster"
+# `gpufleet init` writes this.
+PLACEHOLDER_ADMIN = "arn:aws:iam::000000000000:role/YOUR-ROLE"
 
 
 def check_cluster(fleet: Fleet) -> Iterator[Finding]:
@@ -66,6 +68,9 @@ def _access(stack: StackConfig) -> Iterator[Finding]:
     if not cluster.admins:
         message = "is empty, so nobody could reach the cluster. List the IAM role that runs `pulumi up`."
         yield Finding(f"{CLUSTER}.admins", message, "warning", reads=(f"{CLUSTER}.admins[0]",))
+    if PLACEHOLDER_ADMIN in cluster.admins:
+        message = f'"{PLACEHOLDER_ADMIN}" is a placeholder. Write the IAM role that runs `pulumi up`.'
+        yield Finding(f"{CLUSTER}.admins", message, "warning")
     for arn in sorted(set(cluster.admins) & set(cluster.viewers)):
         yield Finding(f"{CLUSTER}.viewers", f'"{arn}" is an admin too. List it in one place.')
     if not cluster.public_access_cidrs:

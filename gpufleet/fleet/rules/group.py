@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
 from gpufleet.base.labels import Taint
 from gpufleet.config import GroupConfig
+from gpufleet.config.limits import today
 from gpufleet.fleet.capacity import capacity_of
 from gpufleet.fleet.cluster import EksCluster
 from gpufleet.fleet.rules.cluster import outside_region
@@ -47,7 +49,14 @@ def check_group(name: str, group: GroupConfig, cluster: EksCluster) -> Iterator[
         )
         yield Finding(f"{path}.securityGroupIds", message, "warning")
     version = cluster.version
-    if group.ami and group.ami.startswith("v") and group.ami < pins.KUBERNETES[version].no_ami_before:
+    release = group.ami if group.ami and group.ami.startswith("v") else ""
+    if release and not _is_past_day(release[1:]):
+        message = (
+            f'"{release}" is no release, since releases are named for the day on which they came out. '
+            f"Use one like {pins.KUBERNETES[version].ami_release}."
+        )
+        yield Finding(f"{path}.ami", message)
+    elif release and release < pins.KUBERNETES[version].no_ami_before:
         message = (
             f'the image "{group.ami}" is older than Kubernetes {version}, and does not support it. '
             f"Use a release like {pins.KUBERNETES[version].ami_release}."
@@ -56,6 +65,13 @@ def check_group(name: str, group: GroupConfig, cluster: EksCluster) -> Iterator[
     if group.ami == "latest":
         message = '"latest" changes new nodes with no edit to review. Pin a release, like v20260714.'
         yield Finding(f"{path}.ami", message, "warning")
+
+
+def _is_past_day(digits: str) -> bool:
+    try:
+        return date.fromisoformat(digits) <= today()
+    except ValueError:
+        return False
 
 
 def _repeated(names: Iterable[str]) -> list[str]:

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 
 from gpufleet.base.errors import Finding
 from gpufleet.fleet.cluster import AnyCluster, ExistingEks, NewEks
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.network import node_subnet
 from gpufleet.fleet.rules.cluster import outside_region
 
 SUBNETS = "gpufleet:network.subnetIds"
+# A node takes addresses for its pods a whole interface at a time, and keeps one to spare.
+ADDRESSES_A_NODE = 30
 
 
 def check_network(fleet: Fleet) -> Iterator[Finding]:
@@ -20,6 +24,8 @@ def check_network(fleet: Fleet) -> Iterator[Finding]:
             "is required with an existing cluster. Write {vpcId, subnetIds}, with a subnet for each zone."
         )
         yield Finding("gpufleet:network", message, reads=("gpufleet:network.vpcId",))
+    if isinstance(fleet.cluster, NewEks) and fleet.cluster.creates_vpc:
+        yield from _own_subnets(fleet)
     if passed is None or isinstance(fleet.cluster, AnyCluster):
         return
     if network.model_fields_set:
@@ -31,6 +37,25 @@ def check_network(fleet: Fleet) -> Iterator[Finding]:
     for zone in (zone for zone in fleet.zones if zone not in passed):
         message = f"has no subnet in {zone}, where nodes would start. Add one, or use another zone."
         yield Finding("network.subnets", message)
+
+
+def most_nodes_in(fleet: Fleet, zone: str) -> int:
+    """The number of nodes in a zone when every group is full."""
+    system = fleet.system.max_size if fleet.system and zone == fleet.eks.zone else 0
+    return system + sum(share.max_size for node in fleet.nodes for share in node.shares if share.zone == zone)
+
+
+def _own_subnets(fleet: Fleet) -> Iterator[Finding]:
+    for zone in fleet.zones:
+        block, nodes = node_subnet(fleet.stack.network.cidr, zone), most_nodes_in(fleet, zone)
+        # AWS keeps five addresses of every subnet.
+        if (free := IPv4Network(block).num_addresses - 5) < nodes * ADDRESSES_A_NODE:
+            message = (
+                f"gives {zone} the subnet {block}, with {free} addresses, and {nodes} nodes take about "
+                f"{nodes * ADDRESSES_A_NODE}. Lower a maxSize, spread the groups over more zones, or give "
+                "a new stack a larger range."
+            )
+            yield Finding("gpufleet:network.cidr", message, "warning")
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,14 @@ from gpufleet.fleet.boot import user_data
 from gpufleet.fleet.boot.units import hook_step
 from gpufleet.fleet.catalogue.instances import SUCCESSORS
 from gpufleet.fleet.fleet import Fleet
-from gpufleet.fleet.hooks import Hook
+from gpufleet.fleet.hooks import Hook, controls_kubelet
 from gpufleet.fleet.node import NodeModel
 from gpufleet.fleet.tags import group_tags
 
 MAX_TAGS = 50
+# About what the unit of one hook adds to the user data.
+UNIT_BYTES = 600
 
-STARTS_KUBELET = re.compile(
-    r"^[^#\n]{0,200}\bsystemctl[ \t]+(-\S+[ \t]+){0,5}(start|restart|try-restart|stop)\b"
-    r"[^#;&|\n]{0,200}\bkubelet\b",
-    re.MULTILINE,
-)
 NEEDS_KUBELET = re.compile(r"^[ \t]*(After|Requires|BindsTo)[ \t]*=.*\bkubelet\.service", re.MULTILINE)
 
 
@@ -63,7 +60,7 @@ def _types(node: NodeModel, path: str) -> Iterator[Finding]:
 def _hooks(node: NodeModel, fleet: Fleet, path: str) -> Iterator[Finding]:
     path = f"{path}.hooks"
     for hook in node.hooks:
-        if STARTS_KUBELET.search(hook.script or hook.unit or ""):
+        if controls_kubelet(hook.text):
             message = "starts or stops kubelet, which waits for the hooks and then starts by itself"
             yield Finding(path, f'"{hook.name}" {message}. Remove that line.')
         if hook.phase != "joined" and NEEDS_KUBELET.search(hook.unit or ""):
@@ -74,12 +71,14 @@ def _hooks(node: NodeModel, fleet: Fleet, path: str) -> Iterator[Finding]:
         yield Finding(path.removesuffix(".hooks"), message)
     elif size > user_data.MAX_BYTES:
         largest = max(node.hooks, key=_size)
-        message = (
-            f"the user data comes to {size:,} bytes, and EC2 takes {user_data.MAX_BYTES:,} (16 KB). "
+        fix = (
             f'The largest hook is "{largest.name}" ({_size(largest):,} bytes): '
             "shorten it, or move it into a container."
+            if 2 * _size(largest) > size - user_data.MAX_BYTES and _size(largest) > UNIT_BYTES
+            else f"Each of the {len(node.hooks)} hooks brings a systemd unit, so merge them into fewer hooks."
         )
-        yield Finding(path, message)
+        limit = f"EC2 takes {user_data.MAX_BYTES:,} (16 KB)"
+        yield Finding(path, f"the user data comes to {size:,} bytes, and {limit}. {fix}")
 
 
 def _size(hook: Hook) -> int:

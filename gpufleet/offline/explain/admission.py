@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from gpufleet.base.document import PLACEHOLDER
 from gpufleet.base.errors import did_you_mean, show
 from gpufleet.base.labels import DNS_LABEL, DNS_SUBDOMAIN, EFFECTS, is_label_key, is_label_value
 from gpufleet.fleet.pod import Expression, PodSpec, Toleration, is_extended
-from gpufleet.offline.explain.known_fields import unknown_fields
+from gpufleet.offline.explain.pod_security import context_faults
 from gpufleet.offline.explain.resource_rules import resource_faults
 from gpufleet.offline.workloads.workload import Dialect
 
@@ -39,8 +39,8 @@ class Admission:
     unknowns: list[str]
 
 
-def admit(spec: Any, dialect: Dialect, is_template: bool) -> Admission:
-    """Checks a pod's spec as the API server would."""
+def admit(spec: Any, dialect: Dialect, is_template: bool, known_faults: Sequence[str]) -> Admission:
+    """Checks a pod's spec as the API server would. A field that `known_faults` names is not named again."""
     errors: list[ErrorDetails] = []
     try:
         pod = PodSpec.model_validate(spec)
@@ -48,11 +48,16 @@ def admit(spec: Any, dialect: Dialect, is_template: bool) -> Admission:
         errors = failure.errors()
         pod = _without_bad_amounts(spec, errors)
     unfilled = [e for e in errors if isinstance(e["input"], str) and PLACEHOLDER.search(e["input"])]
-    faults = [_shape_fault(error) for error in errors if error not in unfilled]
+    faults = [
+        _shape_fault(error)
+        for error in errors
+        if error not in unfilled and not any(f".{_path(error)} is not " in each for each in known_faults)
+    ]
     if pod:
         faults += [
-            *unknown_fields(pod),
             *_names(pod),
+            *_volumes(pod),
+            *context_faults(pod),
             *resource_faults(pod, dialect),
             *_placement(pod, is_template),
         ]
@@ -79,8 +84,12 @@ def _without_bad_amounts(spec: Any, errors: list[ErrorDetails]) -> Any:
     return PodSpec.model_validate(spec)
 
 
+def _path(error: ErrorDetails) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"]).lstrip(".")
+
+
 def _shape_fault(error: ErrorDetails) -> str:
-    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"]).lstrip(".")
+    path = _path(error)
     fix = _SHAPE_FIXES.get(error["type"], "is not a map. Check the indentation.")
     if error["type"] == "value_error":
         fix = str(error["ctx"]["error"])
@@ -106,6 +115,22 @@ def _names(pod: PodSpec) -> Iterator[str]:
             "Fill in the placeholder" if PLACEHOLDER.search(account) else "Use lower-case letters and digits"
         )
         yield f"serviceAccountName {show(account)} is not a name. {fix}."
+
+
+def _volumes(pod: PodSpec) -> Iterator[str]:
+    named = [volume for volume in pod.volumes if "name" in volume]
+    for name, count in Counter(str(volume["name"]) for volume in named).items():
+        if (count > 1 or len(name) > 63 or not re.fullmatch(DNS_LABEL, name)) and not PLACEHOLDER.search(
+            name
+        ):
+            yield f"{show(name)} cannot name a volume. Give each a name of its own, in lower case."
+    for volume in named:
+        if len(sources := [key for key, value in volume.items() if key != "name" and value is not None]) > 1:
+            yield f"the volume {volume['name']} has {' and '.join(sources)}. Keep one, and indent its fields."
+    for container in pod.all_containers:
+        paths = Counter(str(mount.get("mountPath") or "") for mount in container.volume_mounts)
+        if "" in paths or max(paths.values(), default=0) > 1:
+            yield f"each of the volumeMounts of the container {container.name} needs a mountPath of its own."
 
 
 def _placement(pod: PodSpec, is_template: bool) -> Iterator[str]:

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpufleet.base import pins
-from gpufleet.base.document import PLACEHOLDER
+from gpufleet.base.document import PLACEHOLDER, peek
 from gpufleet.base.errors import show
 from gpufleet.base.labels import GPU_RESOURCE, GPU_TAINT, HOSTNAME, INSTANCE_TYPE
 from gpufleet.config.kubeflow import APP_NAMES
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.labels import OLD_NAMES
-from gpufleet.fleet.node import NodeModel
 from gpufleet.fleet.pod import PodSpec
 from gpufleet.offline.explain import spellings
+from gpufleet.offline.explain.gpu_fit import hardware_warnings, names
 from gpufleet.offline.explain.obstacles import Pod
 from gpufleet.offline.explain.places import Place
-from gpufleet.offline.workloads.workload import SIDECAR_LABEL, Neighbours, Role, Workload
+from gpufleet.offline.workloads.workload import SIDECAR_LABEL, Role, Workload
 
 
 def missing_operator(needs: str, fleet: Fleet) -> Iterator[str]:
@@ -25,7 +24,8 @@ def missing_operator(needs: str, fleet: Fleet) -> Iterator[str]:
     elif needs in APP_NAMES and kubeflow and needs not in kubeflow.apps:
         yield f"it needs Kubeflow's {needs}, which this stack leaves out. Add it to gpufleet:kubeflow.apps."
     elif needs and needs not in APP_NAMES:
-        yield f"it needs {needs}, which gpufleet does not install. Install it, or write a TrainJob."
+        other = ", or write a TrainJob" if "Operator" in needs else ""
+        yield f"it needs {needs}, which gpufleet does not install. Install it{other}."
 
 
 def sidecars_between_peers(workload: Workload) -> Iterator[str]:
@@ -43,7 +43,7 @@ def sidecars_between_peers(workload: Workload) -> Iterator[str]:
         )
 
 
-def cautions(pod: Pod, role: Role, places: Sequence[Place]) -> Iterator[str]:
+def cautions(pod: Pod, role: Role, places: Sequence[Place], is_alone: bool) -> Iterator[str]:
     """Warns of what may go wrong once the pod has one of these places."""
     nodes = list({place.name: place.node for place in places if place.node}.values())
     with_gpus = [node for node in nodes if node.gpus]
@@ -52,47 +52,24 @@ def cautions(pod: Pod, role: Role, places: Sequence[Place]) -> Iterator[str]:
         if pod.wants_gpu and not any(each.tolerates(GPU_TAINT) for each in pod.tolerations):
             fix = f"add {{key: {GPU_RESOURCE}, operator: Exists}} to {pod.dialect.tolerations}"
             yield f"this cluster adds no toleration by itself. If its GPU nodes are tainted, {fix}."
-    if with_gpus and not pod.wants_gpu:
+    if with_gpus and not (pod.wants_gpu or pod.spec.other("resourceClaims")):
         zero = f"its limit of 0 for {GPU_RESOURCE}" if GPU_RESOURCE in pod.requests else "its toleration"
-        yield f"it asks for no GPU, yet could wake or keep a node of {_names(with_gpus)}. Remove {zero}."
-    for image in dict.fromkeys([*(c.image for c in pod.spec.all_containers), *role.other_images]):
-        if PLACEHOLDER.search(image):
-            yield f"the image {show(image)} is a placeholder. Fill it in."
-        elif spellings.has_cuda_13(image) and (
-            old := [node for node in nodes if node.accelerator.image_advice(node)]
-        ):
-            why = "a V100" if any(t.gpu_name == "V100" for n in old for t in n.types) else "that driver"
-            fix = f"Use a CUDA 12 image, such as {pins.CUDA_12_NOTEBOOK.rpartition('/')[2]}, or another group"
-            yield f"{image} has CUDA 13, which does not run on {why} in {_names(old)}. {fix}."
-    sliced = [node for node in nodes if node.config.sharing and node.config.sharing.time_slices]
-    if sliced and pod.requests.get(GPU_RESOURCE, 0) > 1:
-        yield f"on {_names(sliced)} it gets time slices, perhaps all of one GPU. Ask for 1, or pick a group."
-    selected = [*pod.spec.node_selector, *(e.key for term in pod.spec.terms for e in term.match_expressions)]
-    for key in selected:
+        yield f"it asks for no GPU, yet could wake or keep a node of {names(with_gpus)}. Remove {zero}."
+    images = list(dict.fromkeys([*(c.image for c in pod.spec.all_containers), *role.other_images]))
+    yield from (f"the image {show(i)} is a placeholder. Fill it in." for i in images if PLACEHOLDER.search(i))
+    yield from hardware_warnings(pod, images, nodes, is_alone)
+    for key in pod.selected_labels:
         if key in OLD_NAMES:
             yield f"it selects on {key}, an old label. Write {OLD_NAMES[key]}."
         if OLD_NAMES.get(key, key) == INSTANCE_TYPE and (mixed := [n for n in nodes if n.types[1:]]):
-            yield f"it selects an instance type, and {_names(mixed)} may start another. Select the group."
+            yield f"it selects an instance type, and {names(mixed)} may start another. Select the group."
     yield from _host_drivers(pod.spec)
 
 
 def _host_drivers(spec: PodSpec) -> Iterator[str]:
-    for path in (str(_field(volume.get("hostPath"), "path")) for volume in spec.volumes):
+    for path in (str(peek(volume, "hostPath.path")) for volume in spec.volumes):
         if spellings.DRIVER_PATHS.match(path):
             yield f"it mounts the driver from {path}, as pods did before device plugins. Remove that volume."
-
-
-def missing_objects(spec: PodSpec, neighbours: Neighbours) -> Iterator[tuple[bool, str]]:
-    """What the pod needs that the stack does not make, and whether it is sure to be missing."""
-    runtime = str(spec.other("runtimeClassName") or "")
-    if runtime and ("RuntimeClass", runtime) not in neighbours:
-        fix = "Remove runtimeClassName: NVIDIA's is the default runtime"
-        yield False, f"it is refused unless you have made the RuntimeClass {show(runtime)}. {fix}."
-    for driver in filter(None, (str(_field(volume.get("csi"), "driver") or "") for volume in spec.volumes)):
-        if spellings.OTHER_CLOUDS.search(driver):
-            yield True, f"it mounts a volume of {driver}, another cloud's driver. Use a claim."
-        elif ("CSIDriver", driver) not in neighbours:
-            yield False, f"it mounts a volume of {driver}. Add it to gpufleet:cluster.addons or nodeAgents."
 
 
 def unknowns(spec: PodSpec) -> Iterator[str]:
@@ -101,7 +78,6 @@ def unknowns(spec: PodSpec) -> Iterator[str]:
     spread = spec.other("topologySpreadConstraints")
     rules = {
         "nodeName": spec.other("nodeName"),
-        "resourceClaims": spec.other("resourceClaims"),
         "schedulingGates": spec.other("schedulingGates"),
         "a required podAffinity": spec.affinity.pod_affinity.required,
         "a podAntiAffinity wider than a node": any(term.topology_key != HOSTNAME for term in apart),
@@ -109,11 +85,3 @@ def unknowns(spec: PodSpec) -> Iterator[str]:
     }
     for rule in (name for name, is_used in rules.items() if is_used):
         yield f"it has {rule}, which depends on the live cluster. Judge a copy without it."
-
-
-def _names(nodes: Sequence[NodeModel]) -> str:
-    return ", ".join(node.group for node in nodes)
-
-
-def _field(holder: object, key: str) -> object:
-    return holder.get(key) if isinstance(holder, dict) else None

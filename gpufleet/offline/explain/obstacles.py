@@ -1,5 +1,6 @@
 """What keeps a pod from a place, by the scheduler's rules, and how to fix that."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,14 @@ class Pod:
     def wants_gpu(self) -> bool:
         """Whether the pod requests a GPU, by any name."""
         return any(amount and spellings.is_gpu(name) for name, amount in self.requests.items())
+
+    @property
+    def selected_labels(self) -> list[str]:
+        """The node labels that the pod's selector and required affinity name."""
+        return [
+            *self.spec.node_selector,
+            *(e.key for term in self.spec.terms for e in term.match_expressions),
+        ]
 
     def untolerated(self, place: Place) -> list[Taint]:
         """The place's taints that keep the pod off."""
@@ -119,7 +128,7 @@ def selector_message(expression: Expression, place: Place, nodes: Sequence[NodeM
             f"it selects {wanted}, and the nodes have {place.live_labels[key]}. "
             "Change the selector or the label."
         )
-    advice = spellings.label_advice(key, values, place.node, nodes)
+    advice = spellings.label_advice(expression, place.node, nodes)
     return f"it selects {wanted}, a label that the nodes lack. {advice}"
 
 
@@ -140,7 +149,7 @@ def size_message(name: str, pod: Pod, place: Place) -> str:
     room = place.room[name]
     if is_extended(name):
         setting = pod.dialect.setting("limit", name)
-        return f"{asked}, and a node has {room}. Lower {setting}, or use a larger type."
+        return f"{asked}, and a node has {room}. Lower {setting}, or {_more_room(name, place)}."
     holders = (pod.spec.resources, *(container.resources for container in pod.spec.all_containers))
     why = "" if any(name in each.requests for each in holders) else ", since a limit stands in for a request"
     # The difference is Istio's sidecar.
@@ -148,11 +157,29 @@ def size_message(name: str, pod: Pod, place: Place) -> str:
     over = ", over all its containers" if len(holders) > 2 else ""
     return (
         f"{asked}{why}. A node has {_words(name, room, down=True)} left once kubelet and the DaemonSets have "
-        f"theirs. Set {pod.dialect.setting('request', name)} to {most} or less{over}."
+        f"theirs. Set {pod.dialect.setting('request', name)} to {most} or less{over}, or "
+        f"{_more_room(name, place)}."
     )
+
+
+def _more_room(name: str, place: Place) -> str:
+    """The stack's setting that would give a pod more of a resource."""
+    if place.node is None:
+        return "add a CPU group to gpufleet:groups"
+    key = f"gpufleet:groups.{place.node.group}"
+    if name != "ephemeral-storage":
+        return (
+            f"use {'only larger types' if place.node.types[1:] else 'a larger type'} in {key}.instanceTypes"
+        )
+    if place.node.config.local_disks:
+        return f"remove {key}.localDisks and raise its diskSize"
+    has_disks = all(kind.local_disk_gb > place.node.config.disk_size for kind in place.node.types)
+    return f"raise {key}.diskSize{' or set its localDisks' if has_disks else ''}"
 
 
 def _words(name: str, amount: Decimal, down: bool = False) -> str:
-    return (
-        f"{amount.normalize():f} CPUs" if name == "cpu" else f"{show_quantity(name, amount, down)} of {name}"
-    )
+    if name == "cpu":
+        return f"{amount.normalize():f} CPUs"
+    if name in ("memory", "ephemeral-storage"):
+        return f"{(math.floor if down else math.ceil)(amount * 100 / 2**30) / 100:g} GiB of {name}"
+    return f"{show_quantity(name, amount, down)} of {name}"

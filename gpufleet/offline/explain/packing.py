@@ -7,17 +7,31 @@ from decimal import Decimal
 
 from gpufleet.fleet.accelerators import gpus_in
 from gpufleet.fleet.pod import Amounts
+from gpufleet.offline.explain.obstacles import Pod
 from gpufleet.offline.explain.places import Place
+from gpufleet.offline.explain.volumes import Ties
 
 
 @dataclass(frozen=True)
 class Demand:
-    """Some equal pods, and the places that can each take one of them."""
+    """Some equal pods, and the places that can each take one of them. The workload can start with `least`."""
 
-    requests: Amounts
+    pod: Pod
     count: int
+    least: int
     places: Sequence[Place]
     one_to_a_node: bool
+    ties: Ties
+
+    @property
+    def requests(self) -> Amounts:
+        """What each of the pods requests."""
+        return self.pod.requests
+
+    @property
+    def gpus(self) -> int:
+        """The GPUs of all the pods together."""
+        return self.count * gpus_in(self.requests)
 
 
 def pack(demands: Sequence[Demand]) -> tuple[Counter[Place], int]:

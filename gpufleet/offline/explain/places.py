@@ -1,6 +1,6 @@
 """Where a pod could go: a new node of each group, in each of its zones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -45,17 +45,20 @@ class Place:
 
 def places_of(fleet: Fleet) -> list[Place]:
     """Lists a fleet's places, in the order in which the autoscaler tries them."""
-    places = [_outside_groups(fleet)]
-    for node in sorted(fleet.nodes, key=lambda node: node.rank):
-        room = _room(node.allocatable, node.max_pods, fleet.daemons(node))
-        room |= {name: parse_quantity(amount) for name, amount in node.devices.items()}
-        barring = tuple(taint for taint in node.taints if taint.effect != "PreferNoSchedule")
-        for share in node.shares:
-            # The autoscaler takes a group's nodes to be of its first type.
-            live = node.labels_in(share.zone, node.types[0])
-            foreseen = {key: value for key, value in live.items() if key not in UNFORESEEN}
-            places.append(Place(node, share.zone, live, foreseen, barring, room, share.max_size))
-    return places
+    ranked = sorted(fleet.nodes, key=lambda node: node.rank)
+    return [_outside_groups(fleet), *(place for node in ranked for place in places_in(fleet, node))]
+
+
+def places_in(fleet: Fleet, node: NodeModel) -> Iterator[Place]:
+    """Yields a group's place in each of its zones."""
+    room = _room(node.allocatable, node.max_pods, fleet.daemons(node))
+    room |= {name: parse_quantity(amount) for name, amount in node.devices.items()}
+    barring = tuple(taint for taint in node.taints if taint.effect != "PreferNoSchedule")
+    for share in node.shares:
+        # The autoscaler takes a group's nodes to be of its first type.
+        live = node.labels_in(share.zone, node.types[0])
+        foreseen = {key: value for key, value in live.items() if key not in UNFORESEEN}
+        yield Place(node, share.zone, live, foreseen, barring, room, share.max_size)
 
 
 def _outside_groups(fleet: Fleet) -> Place:

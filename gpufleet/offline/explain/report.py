@@ -20,6 +20,7 @@ def as_json(file: Path, verdict: Verdict) -> dict[str, Any]:
         "groups": verdict.groups,
         "reasons": [*verdict.faults, *(f"not judged: {each}" for each in verdict.unknowns)],
         "warnings": verdict.warnings,
+        "notChecked": verdict.unchecked,
         "nodes": _group_nodes(verdict) if verdict.runs else {},
         "hourly": as_number(verdict.hourly) if verdict.runs else None,
     }
@@ -32,6 +33,8 @@ def as_lines(verdict: Verdict) -> Iterator[str]:
     yield from (f"  - {note}" for note in verdict.faults)
     yield from (f"  ? {note}" for note in verdict.unknowns)
     yield from (f"  warning: {note}" for note in verdict.warnings)
+    if verdict.runs and verdict.unchecked:
+        yield f"  not checked: {'; '.join(verdict.unchecked)}."
 
 
 def _group_nodes(verdict: Verdict) -> dict[str, int]:
@@ -43,12 +46,13 @@ def _where(verdict: Verdict) -> str:
         return f"runs on {', '.join(dict.fromkeys(place.name for place in verdict.places))}"
     nodes = _group_nodes(verdict)
     if not nodes:
-        return f"runs on {next(iter(verdict.nodes)).name}"
+        return f"runs on {next(iter(verdict.nodes or verdict.places)).name}"
     started = " and ".join(f"{count} node{'s' * (count > 1)} of {group}" for group, count in nodes.items())
     others = [group for group in verdict.groups if group not in nodes]
     also = f". It also fits {', '.join(others)}" if others else ""
-    most = (
-        "at most " if any(place.node and place.node.capacity.is_discounted for place in verdict.nodes) else ""
+    most = min(
+        (place.node.price_qualifier for place in verdict.nodes if place.node and place.node.price_qualifier),
+        default="",
     )
     price = per_hour(verdict.hourly).replace("unknown", "an unknown price")
     return f"runs on {started}, for {most}{price}{also}"

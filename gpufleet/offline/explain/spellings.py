@@ -15,6 +15,7 @@ from gpufleet.base.labels import (
 from gpufleet.fleet.accelerators.nvidia.gpus import GPUS, gpu_of
 from gpufleet.fleet.labels import OLD_NAMES
 from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.pod import Expression
 
 # Labels whose value names a GPU's model.
 _MODEL_LABELS = (
@@ -74,8 +75,18 @@ def resource_advice(resource: str) -> str:
     return "gpufleet makes no such node. Remove it."
 
 
-def label_advice(key: str, values: list[str], node: NodeModel | None, nodes: Sequence[NodeModel]) -> str:
+def label_advice(expression: Expression, node: NodeModel | None, nodes: Sequence[NodeModel]) -> str:
     """Says what to do about a label that `node` lacks. `node` is None for a system node."""
+    key, values = expression.key, expression.values
+    if key.endswith(("gpu.memory", "instance-gpu-memory")):
+        enough = [
+            n.group for n in nodes if all(expression.holds({key: str(t.gpu_memory_mib)}) for t in n.types)
+        ]
+        if enough:
+            return (
+                f"Select a group whose GPUs have that much memory, with {GROUP_LABEL}: {', '.join(enough)}."
+            )
+        return "No group's GPUs have that much memory. `gpufleet types --gpu-memory GIB` finds a type."
     if key in OLD_NAMES:
         return f"The autoscaler does not know that old label. Write {OLD_NAMES[key]}."
     if key in _MODEL_LABELS:
@@ -89,7 +100,7 @@ def label_advice(key: str, values: list[str], node: NodeModel | None, nodes: Seq
     if OTHER_CLOUDS.search(key):
         return "That label is another cloud's. Remove it."
     if key.startswith("nvidia.com/"):
-        return "gpufleet does not install NVIDIA's feature discovery. Remove it: a GPU limit is enough."
+        return f"gpufleet does not install NVIDIA's feature discovery. Select a group with {GROUP_LABEL}."
     return "Remove it, or add it to the group's `labels`." if node else "Remove it."
 
 

@@ -51,6 +51,8 @@ class ClusterDraft:
     settings: dict[str, Any] = field(default_factory=dict)
     network: dict[str, Any] = field(default_factory=dict)
     groups: list[GroupDraft] = field(default_factory=list)
+    # True for a cluster that runs, to which the stack then adds its groups.
+    is_live: bool = False
 
 
 def first_problem(failure: ValidationError, with_value: bool = True) -> str:
@@ -72,3 +74,13 @@ def is_all_spot(source: Source, base_path: str, percent_path: str) -> bool:
             "it mixes spot and on demand, and is carried as on demand. Add a twin with `capacity: spot`."
         )
     return percent == 0 and not base
+
+
+def taints_of(source: Source, path: str) -> list[str]:
+    """Reads a list of taints, each of which has a key, a value and an effect."""
+    taints = []
+    for number, each in enumerate(source.items(path), 1):
+        taint = source.part(f"taint {number}", each)
+        taints.append(f"{taint.text('key')}={taint.text('value')}:{taint.text('effect')}")
+        taint.note_the_rest()
+    return taints

@@ -5,7 +5,8 @@ from typing import Any
 
 from gpufleet.base.document import find, map_at, text_at
 from gpufleet.base.yamlfile import scalar_text
-from gpufleet.offline.importing.draft import ClusterDraft, GroupDraft, is_all_spot
+from gpufleet.config.fields import REGION
+from gpufleet.offline.importing.draft import ClusterDraft, GroupDraft, is_all_spot, taints_of
 from gpufleet.offline.importing.source import Source, is_placeholder
 
 DEFAULT_SIZE = 2
@@ -27,10 +28,11 @@ def read(source: Source) -> ClusterDraft:
     draft.network = _network(source)
     zones, tags = source.texts("availabilityZones"), source.pairs("metadata.tags")
     keeps_vpc = "vpcId" in draft.network
+    subnet_zones = _subnet_zones(source)
     for key in ("nodeGroups", "managedNodeGroups"):
         for each in source.items(key):
             part = source.part(scalar_text(find(each, "name")), each)
-            draft.groups.append(_group(part, zones, tags, keeps_vpc))
+            draft.groups.append(_group(part, _zones(part, subnet_zones) or zones, tags, keeps_vpc))
     source.note_the_rest()
     return draft
 
@@ -45,11 +47,33 @@ def _network(source: Source) -> dict[str, Any]:
     return {"cidr": cidr} if (cidr := source.text("vpc.cidr")) else {}
 
 
+def _subnet_zones(source: Source) -> dict[str, str]:
+    """The zone of each subnet that names one, by the subnet's key and by its id."""
+    found: dict[str, str] = {}
+    for side in ("private", "public"):
+        for key, subnet in map_at(source.document, f"vpc.subnets.{side}").items():
+            if re.fullmatch(f"{REGION}[a-z]", zone := text_at(subnet, "az") or key):
+                found |= dict.fromkeys((key, text_at(subnet, "id")), zone)
+    return found
+
+
+def _zones(source: Source, subnet_zones: dict[str, str]) -> list[str]:
+    subnets = source.texts("subnets")
+    for subnet in (each for each in subnets if each not in subnet_zones):
+        source.note(
+            f"the file gives no zone for its subnet {subnet}. Write that zone in the group's `zones`."
+        )
+    return [subnet_zones[each] for each in subnets if each in subnet_zones]
+
+
 def _group(source: Source, zones: list[str], tags: dict[str, str], keeps_vpc: bool) -> GroupDraft:
     types = source.texts("instancesDistribution.instanceTypes") or source.texts("instanceTypes")
     single = source.text("instanceType")
     least, most = source.count("minSize"), source.count("maxSize")
     usual = next(n for n in (_desired(source), least, most, DEFAULT_SIZE) if n is not None)
+    if most is None:
+        most = usual or 1
+        source.note(f"it has no maxSize, so it gets {most}, as it would from eksctl.")
     hooks = [
         {"name": f"pre-bootstrap-{number}", "run": command, "when": "before-gpu"}
         for number, command in enumerate(source.texts("preBootstrapCommands"), 1)
@@ -59,7 +83,7 @@ def _group(source: Source, zones: list[str], tags: dict[str, str], keeps_vpc: bo
         name=source.text("name"),
         types=types or [single],
         min_size=usual if least is None else least,
-        max_size=usual if most is None else most,
+        max_size=most,
         zones=source.texts("availabilityZones") or zones,
         labels=source.pairs("labels"),
         taints=_taints(source),
@@ -97,18 +121,14 @@ def _taints(source: Source) -> list[str]:
         return [
             f"{key}={rest if ':' in rest else f':{rest}'}" for key, rest in source.pairs("taints").items()
         ]
-    return [
-        "{}={}:{}".format(*(scalar_text(find(each, key)) for key in ("key", "value", "effect")))
-        for each in source.items("taints")
-    ]
+    return taints_of(source, "taints")
 
 
 def _capacity(source: Source) -> Any:
     reservation = source.text("capacityReservation.capacityReservationTarget.capacityReservationID")
-    if source.text("instanceMarketOptions.marketType") == "capacity-block":
-        source.note("left out its Capacity Block, which is not supported. It is carried as on demand.")
-    elif reservation:
-        return {"reservation": reservation}
+    is_block = source.text("instanceMarketOptions.marketType") == "capacity-block"
+    if is_block or reservation:
+        return {"block" if is_block else "reservation": reservation}
     mix = "instancesDistribution.onDemand"
     is_spot = is_all_spot(source, f"{mix}BaseCapacity", f"{mix}PercentageAboveBaseCapacity")
     return "spot" if source.is_on("spot") or is_spot else None

@@ -33,6 +33,12 @@ def group_of(draft: GroupDraft) -> dict[str, Any] | None:
         "taints": _taints(draft, has_gpus),
         "hooks": list(usable_hooks(draft)),
     }
+    if isinstance(draft.settings.get("capacity"), dict) and "capacity" not in optional:
+        note("without its reservation it is on demand, so its minSize becomes 0. Write the id in `capacity`.")
+        draft.min_size = 0
+    elif "block" in optional.get("capacity", ()):
+        note("its nodes start and end with its Capacity Block, so its minSize becomes 0.")
+        draft.min_size = 0
     if optional.get("capacity") == "spot":
         note(f"as a spot group it gets the taint {SPOT_TAINT}, which its pods must tolerate.")
     if draft.min_size:

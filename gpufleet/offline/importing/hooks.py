@@ -1,10 +1,11 @@
 """The hooks of a draft that can run on our nodes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from gpufleet.fleet.rules.node import NEEDS_KUBELET, STARTS_KUBELET
+from gpufleet.fleet.hooks import controls_kubelet
+from gpufleet.fleet.rules.node import NEEDS_KUBELET
 from gpufleet.offline.importing.draft import GroupDraft, slug
 
 _INSTALLS_DRIVER = re.compile(
@@ -12,10 +13,10 @@ _INSTALLS_DRIVER = re.compile(
     r"|nvidia-linux|cuda-drivers",
     re.IGNORECASE,
 )
-_OBSTACLES = {
-    "restarts kubelet": STARTS_KUBELET,
-    "waits for kubelet": NEEDS_KUBELET,
-    "needs Docker": re.compile(r"\bdocker\b(?!\.io)"),
+_OBSTACLES: dict[str, Callable[[str], object]] = {
+    "restarts kubelet": controls_kubelet,
+    "waits for kubelet": NEEDS_KUBELET.search,
+    "needs Docker": re.compile(r"\bdocker\b(?!\.io)").search,
 }
 
 
@@ -31,7 +32,7 @@ def usable_hooks(draft: GroupDraft) -> Iterator[dict[str, Any]]:
         hook = given | {"name": f"{name}-{number}" if name in names else name}
         if _INSTALLS_DRIVER.search(text):
             note(f"{title} installs a driver. It is replaced by ours, which verifies the image's driver.")
-        elif obstacles := [what for what, pattern in _OBSTACLES.items() if pattern.search(text)]:
+        elif obstacles := [what for what, is_in in _OBSTACLES.items() if is_in(text)]:
             note(f"left out {title}: it {' and '.join(obstacles)}, which no hook can here.")
         elif draft.accepts("hooks", [hook], title):
             note(f"{title} is carried as it is. Check that it suits Amazon Linux 2023.")

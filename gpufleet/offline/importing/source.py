@@ -18,9 +18,20 @@ _REASONS = {
     r"maxPrice|spotAllocationStrategy|spotInstancePools": "spot is bought by price and capacity, with no bid",
     r"addons": "EKS's own are installed, and others are in gpufleet:cluster.addons",
     r"etcdClusters|masterPublicName|configBase|channel|networking|nonMasqueradeCIDR": "EKS runs that",
+    r"subnets|subnetSelectorTerms|VPCZoneIdentifier": "a group is placed by its `zones`",
+    r"amiSelectorTerms|ImageId|amiType": "nodes boot EKS's own image",
+    r"role|instanceProfile|IamInstanceProfile|nodeRole": (
+        "each group gets a role of its own. See nodeIamPolicies"
+    ),
+    r"userData": "gpufleet writes how a node joins. Put your own steps in `hooks`",
+    r"expireAfter|terminationGracePeriod|budgets|consolidationPolicy": "a node stays until its work ends",
+    r"weight": "the cheapest group is tried first",
     r"before|requires": "a hook runs in its phase, before kubelet",
 }
-_NO_SETTINGS = ("apiVersion", "kind", "metadata.creationTimestamp", "metadata.generation")
+_NO_SETTINGS = (
+    *("apiVersion", "kind", "status"),
+    *(f"metadata.{key}" for key in ("creationTimestamp", "generation", "resourceVersion", "uid")),
+)
 
 
 @dataclass
@@ -38,8 +49,22 @@ class Source:
 
     def take(self, path: str) -> Any:
         """The value at a path, which then counts as read."""
-        self._read.add(path)
-        return find(self.document, path)
+        return find(self.document, self._as_written(path))
+
+    def _as_written(self, path: str) -> str:
+        """Marks a path as read, and returns it in the document's letter case, which Go's
+        JSON reader ignores.
+        """
+        holder: Any = self.document
+        keys = []
+        for key in path.split("."):
+            written = holder if isinstance(holder, dict) else {}
+            keys.append(
+                key if key in written else next((k for k in written if k.lower() == key.lower()), key)
+            )
+            holder = written.get(keys[-1])
+        self._read.add(".".join(keys))
+        return ".".join(keys)
 
     def text(self, path: str) -> str:
         """The single value at a path. A placeholder gives empty text, and gets a note."""
@@ -64,8 +89,7 @@ class Source:
 
     def items(self, path: str) -> list[Any]:
         """The list at a path."""
-        self._read.add(path)
-        return list_at(self.document, path)
+        return list_at(self.document, self._as_written(path))
 
     def texts(self, path: str) -> list[str]:
         """The list at a path, with each item as text."""
@@ -73,8 +97,13 @@ class Source:
 
     def pairs(self, path: str) -> dict[str, str]:
         """The map at a path, with each value as text."""
-        self._read.add(path)
-        return {key: scalar_text(value) for key, value in map_at(self.document, path).items()}
+        given = map_at(self.document, self._as_written(path))
+        for key in (key for key, value in given.items() if type(value) in (int, float)):
+            self.note(
+                f"{key} in {path} is a number without quotes, which YAML reads as {given[key]} however it is "
+                "written. If the text was meant, as in 12.10 or 010, put it in quotes."
+            )
+        return {key: scalar_text(value) for key, value in given.items()}
 
     def part(self, label: str, document: Any) -> "Source":
         """A part of the document, which keeps its own record of what was read."""
@@ -85,7 +114,7 @@ class Source:
         by_reason: dict[str, list[str]] = {}
         for path in self._unread(self.document, ""):
             reasons = (why for names, why in _REASONS.items() if re.fullmatch(names, path.rpartition(".")[2]))
-            by_reason.setdefault(next(reasons, "gpufleet has no such setting"), []).append(path)
+            by_reason.setdefault(next(reasons, "`gpufleet import` cannot convert that"), []).append(path)
         for reason, paths in by_reason.items():
             self.note(f"left out {', '.join(paths)}: {reason}.")
 

@@ -9,18 +9,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from gpufleet.base import pins
-from gpufleet.base.document import Malformed, find
+from gpufleet.base.document import Malformed, find, unlisted
 from gpufleet.base.errors import UserError
 from gpufleet.base.yamlfile import WORKLOAD_FILE, parse_documents, read_text, scalar_text
 from gpufleet.config import NetworkConfig
 from gpufleet.config.fields import REGION
-from gpufleet.offline.importing import eksctl, kops
+from gpufleet.offline.importing import eksctl, karpenter, kops
 from gpufleet.offline.importing.draft import ClusterDraft, GroupDraft, first_problem, slug
 from gpufleet.offline.importing.groups import group_of
 from gpufleet.offline.importing.source import Source
 from gpufleet.stackfile.load import load
 from gpufleet.stackfile.settings import Settings
 
+_KINDS = ("Cluster", "ClusterConfig", "InstanceGroup", "NodePool", "EC2NodeClass")
 _PER_ZONE = ("zones", "minSize", "maxSize")
 
 
@@ -29,10 +30,23 @@ def import_stack(
 ) -> dict[str, Any]:
     """Returns a stack file's `config`. `notes` gets all that was changed or left out, even if this fails."""
     try:
-        draft = _read(paths, notes)
-        usable = [(each, group) for each in draft.groups if (group := group_of(each))]
+        return stack_of(_read(paths, notes), name, region, notes)
     except Malformed as error:
         raise UserError(f"{', '.join(map(str, paths))}: {error}") from None
+
+
+def stack_of(draft: ClusterDraft, name: str | None, region: str | None, notes: list[str]) -> dict[str, Any]:
+    """Turns a draft into a stack file's `config` that passes `check`."""
+    orders: dict[frozenset[str], list[str]] = {}
+    for each in draft.groups:
+        # Groups with the same types get one order, so that those that differ only by zone can be merged.
+        each.types = list(orders.setdefault(frozenset(each.types), each.types))
+        if placeholders := [zone for zone in each.zones if not re.fullmatch(f"{REGION}[a-z]", zone)]:
+            each.source.note(
+                f"left out {', '.join(placeholders)}: a placeholder, and not the name of a zone."
+            )
+            each.zones = [zone for zone in each.zones if zone not in placeholders]
+    usable = [(each, group) for each in draft.groups if (group := group_of(each))]
     if not usable:
         raise UserError("the files have no group that gpufleet can run. Any notes above say why.")
     zones = [zone for each, _ in usable for zone in each.zones]
@@ -48,15 +62,19 @@ def import_stack(
     groups = _merged(usable, region, notes)
     uses = Counter(zone for group in groups.values() for zone in group["zones"])
     home = max(uses, key=uses.__getitem__, default=f"{region}a")
-    for each, group in groups.items():
-        _fit_zones(each, group, home, notes)
-    cluster = {
-        "name": clean,
-        "version": _version(draft.version, notes),
-        "zone": home,
-        "admins": [],
-        **draft.settings,
-    }
+    if not uses:
+        notes.append(
+            f"the files give no zone, so gpufleet:cluster.zone is a guess: {home}. It must be a zone that "
+            "offers the instance types, and the zone of any subnet and reservation that a group uses."
+        )
+    for title, group in groups.items():
+        _fit_zones(title, group, home, notes)
+    place = {"version": _version(draft.version, notes), "zone": home}
+    cluster: dict[str, Any] = (
+        {"existing": clean, **place}
+        if draft.is_live
+        else {"name": clean, **place, "admins": [], **draft.settings}
+    )
     values = {
         "aws:region": region,
         "gpufleet:cluster": cluster,
@@ -66,14 +84,15 @@ def import_stack(
     fleet, _ = load(Settings(values, Path.cwd()), "imported")
     for node in fleet.nodes:
         groups[node.group]["ami"] = node.image.ami
-    notes.append("put the IAM role that will run `pulumi up` in gpufleet:cluster.admins.")
+    if not draft.is_live:
+        notes.append("put the IAM role that will run `pulumi up` in gpufleet:cluster.admins.")
     return values
 
 
 def _read(paths: Sequence[Path], notes: list[str]) -> ClusterDraft:
-    by_kind: dict[str, list[Source]] = {"Cluster": [], "ClusterConfig": [], "InstanceGroup": []}
+    by_kind: dict[str, list[Source]] = {kind: [] for kind in _KINDS}
     for path in paths:
-        for document in parse_documents(read_text(path), str(path), WORKLOAD_FILE):
+        for document in unlisted(parse_documents(read_text(path), str(path), WORKLOAD_FILE)):
             kind = str(document.get("kind")) if isinstance(document, dict) else "None"
             if kind in by_kind:
                 label = f"{kind} {scalar_text(find(document, 'metadata.name'))}".strip()
@@ -82,16 +101,22 @@ def _read(paths: Sequence[Path], notes: list[str]) -> ClusterDraft:
                 notes.append(
                     f"{path}: left out a document of the kind {kind}. gpufleet reads {', '.join(by_kind)}."
                 )
-    clusters, configs, groups = by_kind.values()
+    clusters, configs, groups, pools, classes = by_kind.values()
     if len(clusters + configs) > 1 or (configs and groups):
         raise UserError("the files describe more than one cluster. Import one at a time.")
-    if not (configs or groups):
+    if not (configs or groups or pools):
         raise UserError(
-            "the files have no kops InstanceGroup and no eksctl ClusterConfig. Give one of those."
+            "the files have no kops InstanceGroup, eksctl ClusterConfig or Karpenter NodePool. "
+            "Give one of those."
         )
-    return (
+    of_karpenter = karpenter.read(pools, classes)
+    if not (configs or groups):
+        return of_karpenter
+    draft = (
         eksctl.read(configs[0]) if configs else kops.read(next(iter(clusters), Source("", {}, notes)), groups)
     )
+    draft.groups += of_karpenter.groups
+    return draft
 
 
 def _merged(

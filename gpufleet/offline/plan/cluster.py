@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gpufleet.config import StackConfig
 from gpufleet.fleet.change import Change, Rules, compare, difference
 from gpufleet.fleet.cluster import ClusterKind, NewEks
+from gpufleet.fleet.cost import Cost
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.system import SystemNodes
 from gpufleet.offline.plan.groups import zones_losing
@@ -72,6 +73,8 @@ def cluster_changes(old: Fleet, new: Fleet) -> Iterator[Change]:
         )
         yield Change("cluster", "restarts-pods", detail)
     yield from compare("stack", STACK_RULES, old.stack, new.stack)
+    if (earlier := Cost.of(old).dated) != (dated := Cost.of(new).dated):
+        yield Change("stack", "none", f"{difference('prices', earlier, dated)}. Prices order the groups")
     before, after = old.stack.instance_specs, new.stack.instance_specs
     if names := [name for name in sorted({*before, *after}) if before.get(name) != after.get(name)]:
         yield Change("stack", "none", f"instanceSpecs: changes {', '.join(names)}")

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpufleet.base.errors import UserError
+from gpufleet.base.yamlfile import user_path
+from gpufleet.fleet.catalogue.price_list import price_file
 from gpufleet.stackfile.load import StackReading, read
 from gpufleet.stackfile.salvage import salvage
 from gpufleet.stackfile.settings import Settings, find_project, read_stack_file
@@ -18,7 +20,7 @@ def read_earlier(old: str, file: Path, today: Settings, stack_name: str) -> Stac
     if os.path.exists(old):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         settings = read_stack_file(Path(old))
         # A copy that lies elsewhere still names the project's files.
-        if not all((settings.base / name).exists() for name in _named_files(settings)):
+        if not all(user_path(settings.base, name).exists() for name in _named_files(settings)):
             settings = replace(settings, base=today.base)
         return _whole(read(replace(settings, project=today.project), stack_name), old)
     with tempfile.TemporaryDirectory() as scratch:
@@ -32,7 +34,8 @@ def read_earlier(old: str, file: Path, today: Settings, stack_name: str) -> Stac
         except UserError as error:
             raise UserError(str(error).replace(f"{revision.twin(revision.root)}/", f"{old}:")) from None
         for name in _named_files(settings):
-            revision.copy(today.base.resolve() / name, or_current=True)
+            revision.copy(user_path(today.base.resolve(), name), or_current=True)
+        revision.copy(price_file(today.base.resolve(), str(salvage(settings).stack.region)))
         return _whole(read(settings, stack_name), old)
 
 
@@ -61,6 +64,11 @@ class _Revision:
         found = self._git(
             "rev-parse", "--show-toplevel", "--verify", "--end-of-options", f"{name}^{{commit}}"
         )
+        if found is None and self._git("rev-parse", "--git-dir") is None:
+            raise UserError(
+                f"{name} is not a file, and {folder} is not in a git repository. "
+                "Run `git init` and commit the project, or give --from a stack file."
+            )
         if found is None:
             raise UserError(
                 f"{name} is neither a file nor a revision of a git repository that holds {folder}. "

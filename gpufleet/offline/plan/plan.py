@@ -14,6 +14,7 @@ from gpufleet.fleet.cost import Cost
 from gpufleet.fleet.default_tags import DEFAULT_TAGS_KEY
 from gpufleet.fleet.fingerprint import fingerprint
 from gpufleet.fleet.quota import quotas_needed
+from gpufleet.fleet.terminations import safe_edit
 from gpufleet.offline.plan.boot import boot_diffs
 from gpufleet.offline.plan.cluster import cluster_changes, replacement_changes, version_refusals
 from gpufleet.offline.plan.default_tags import default_tag_changes
@@ -48,7 +49,12 @@ class Plan:
         before, after = quotas_needed(old.fleet) if old else {}, quotas_needed(new.fleet)
         return cls(
             changes=changes,
-            refusals=[*_refusals(changes, new), *versions, *_hibernation(old, new), *map(str, new.errors)],
+            refusals=[
+                *_refusals(changes, old, new),
+                *versions,
+                *_hibernation(old, new),
+                *map(str, new.errors),
+            ],
             old_cost=Cost.of(old.fleet) if old else None,
             cost=Cost.of(new.fleet),
             quotas={q: (before.get(q, 0), after.get(q, 0)) for q in sorted(before.keys() | after.keys())},
@@ -76,7 +82,7 @@ def _changes(old: StackReading | None, new: StackReading) -> list[Change]:
     ]
 
 
-def _refusals(changes: list[Change], new: StackReading) -> Iterator[str]:
+def _refusals(changes: list[Change], old: StackReading | None, new: StackReading) -> Iterator[str]:
     replaced = {change.subject for change in changes if change.impact == "replaces-cluster"}
     if replaced - {"account"}:
         yield "This would replace the cluster, which is never allowed. Undo the edit, and make a new stack."
@@ -88,7 +94,15 @@ def _refusals(changes: list[Change], new: StackReading) -> Iterator[str]:
     for subject in dict.fromkeys(change.subject for change in changes if change.impact == "terminates-nodes"):
         if subject not in new.fleet.stack.allowed:
             line = suggested_allowance(subject)
-            yield f"This ends any running nodes of {subject}. To accept that, add to gpufleet:allow: {line}"
+            safe = "".join(
+                safe_edit(new.fleet, node.group, {s.zone: s.max_size for s in node.shares}, node.capacity)
+                for node in (old.fleet.nodes if old else ())
+                if subject == f"group/{node.group}"
+            )
+            yield (
+                f"This ends any running nodes of {subject}.{safe} "
+                f"To accept their end, add to gpufleet:allow: {line}"
+            )
 
 
 def _hibernation(old: StackReading | None, new: StackReading) -> Iterator[str]:

@@ -7,10 +7,14 @@ from typing import Any
 from gpufleet.base.document import PLACEHOLDER, Malformed, Unknowable, find, list_at, map_at, merged, text_at
 from gpufleet.base.errors import UserError
 from gpufleet.base.yamlfile import WORKLOAD_FILE, parse_documents
+from gpufleet.offline.workloads.fields import field_faults
 from gpufleet.offline.workloads.workload import Role, Workload
 
 # A template's own value of these replaces the workflow's.
-_INHERITED = ("affinity", "nodeSelector", "tolerations")
+_INHERITED = (
+    *("affinity", "nodeSelector", "tolerations", "securityContext", "schedulerName", "serviceAccountName"),
+    *("priorityClassName", "hostNetwork"),
+)
 
 
 def steps(bare: Workload, document: dict[str, Any]) -> Iterator[Workload]:
@@ -46,18 +50,25 @@ def _pod(workflow: dict[str, Any], template: Any) -> dict[str, Any] | None:
         "initContainers": [*map(_container, list_at(template, "initContainers"))],
         "volumes": [*list_at(workflow, "volumes"), *list_at(template, "volumes")],
     }
+    pod["priorityClassName"] = pod["priorityClassName"] or workflow.get("podPriorityClassName")
     for claim in list_at(workflow, "volumeClaimTemplates"):
         pod["volumes"].append(
             {"name": find(claim, "metadata.name"), "ephemeral": {"volumeClaimTemplate": claim}}
         )
     for holder in (workflow, template):
-        pod = merged(pod, _patch(text_at(holder, "podSpecPatch")))
+        patch = _patch(text_at(holder, "podSpecPatch"))
+        if faults := field_faults(patch, "v1 PodSpec", "podSpecPatch"):
+            raise Malformed(faults[0])
+        pod = merged(pod, patch)
     return pod
 
 
 def _container(container: Any) -> dict[str, Any]:
     """Argo adds fields of its own, which never reach the pod."""
-    return {key: find(container, key) for key in ("name", "image", "resources")}
+    return {
+        key: find(container, key)
+        for key in ("name", "image", "resources", "securityContext", "command", "args")
+    }
 
 
 def _patch(text: str) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpufleet.base.document import Malformed, list_at
+from gpufleet.base.document import Malformed, unlisted
 from gpufleet.base.errors import UserError
 from gpufleet.base.yamlfile import WORKLOAD_FILE, parse_documents, read_text
 from gpufleet.offline.workloads import pipeline, profiles, python_literal
-from gpufleet.offline.workloads.kinds import WITHOUT_PODS
+from gpufleet.offline.workloads.kinds import makes_no_pods
 from gpufleet.offline.workloads.objects import workloads_of
 from gpufleet.offline.workloads.workload import Neighbours, Workload
 
@@ -44,21 +44,9 @@ def _documents(path: Path) -> list[Any]:
     if python_literal.is_python(text, str(path)):
         return [_Spawner(python_literal.spawner_settings(text, str(path)))]
     try:
-        return list(_unlisted(parse_documents(text, str(path), WORKLOAD_FILE)))
+        return list(unlisted(parse_documents(text, str(path), WORKLOAD_FILE)))
     except Malformed as error:
         raise UserError(f"{path}: {error}") from None
-
-
-def _unlisted(documents: list[Any]) -> Iterator[Any]:
-    for document in documents:
-        kind = str(document.get("kind")) if isinstance(document, dict) else ""
-        if not (kind.endswith("List") and "items" in document):
-            yield document
-            continue
-        # The API server leaves the kind out of the items of a PodList.
-        implied = {"kind": kind.removesuffix("List"), "apiVersion": document.get("apiVersion")}
-        items = list_at(document, "items")
-        yield from _unlisted([implied | i if kind != "List" and isinstance(i, dict) else i for i in items])
 
 
 def _workloads(documents: list[Any], neighbours: Neighbours) -> Iterator[Workload]:
@@ -68,7 +56,7 @@ def _workloads(documents: list[Any], neighbours: Neighbours) -> Iterator[Workloa
         if isinstance(document, _Spawner):
             yield from profiles.from_list(document.pop(python_literal.PROFILES), dict(document))
         elif fields.get("kind"):
-            yield from () if str(fields["kind"]) in WITHOUT_PODS else workloads_of(fields, neighbours)
+            yield from () if makes_no_pods(fields) else workloads_of(fields, neighbours)
         elif pipeline.is_pipeline(fields):
             yield from pipeline.steps(fields, next(iter(documents[number : number + 1]), {}))
         elif values := profiles.helm_values(fields):

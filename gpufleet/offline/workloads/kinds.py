@@ -1,6 +1,8 @@
 """Where each Kubernetes kind keeps its pod templates."""
 
+import re
 from dataclasses import dataclass
+from typing import Any
 
 TRAINING_OPERATOR = "Kubeflow's Training Operator"
 
@@ -28,6 +30,7 @@ def _replicated(version: str, roles: str, needs: str, *older: str) -> Kind:
 
 
 _SERVER = Kind(("apps/v1",), counts=("spec.replicas",), restart_policies=("Always",))
+_RAY = ("ray.io/v1", "ray.io/v1alpha1")
 _ENDING = ("Never", "OnFailure")
 _ARGO = Kind(("argoproj.io/v1alpha1",), needs="pipelines")
 
@@ -36,6 +39,7 @@ KINDS = {
     "Deployment": _SERVER,
     "ReplicaSet": _SERVER,
     "StatefulSet": _SERVER,
+    "ReplicationController": Kind(("v1",), counts=("spec.replicas",), restart_policies=("Always",)),
     "DaemonSet": Kind(("apps/v1",), restart_policies=("Always",)),
     "Job": Kind(("batch/v1",), counts=("spec.parallelism",), restart_policies=_ENDING),
     "CronJob": Kind(
@@ -62,14 +66,37 @@ KINDS = {
     "Workflow": _ARGO,
     "WorkflowTemplate": _ARGO,
     "CronWorkflow": _ARGO,
+    "RayCluster": Kind(_RAY, needs="KubeRay"),
+    "RayService": Kind(_RAY, needs="KubeRay"),
+    # KubeRay submits the job once every pod of its cluster is ready.
+    "RayJob": Kind(_RAY, needs="KubeRay", together=True),
+    "LeaderWorkerSet": Kind(("leaderworkerset.x-k8s.io/v1",), needs="LeaderWorkerSet", together=True),
+    "InferenceService": Kind(("serving.kserve.io/v1beta1",), needs="serving"),
 }
+_LOWER_CASE = frozenset(map(str.lower, KINDS))
+VOLCANO_JOB = _replicated("batch.volcano.sh/v1alpha1", "tasks", "Volcano")
 
-WITHOUT_PODS = frozenset(
+_WITHOUT_PODS = frozenset(
     """
-    AuthorizationPolicy ClusterRole ClusterRoleBinding ClusterTrainingRuntime ConfigMap CSIDriver
-    CustomResourceDefinition HorizontalPodAutoscaler Ingress LimitRange Namespace NetworkPolicy
-    PersistentVolume PersistentVolumeClaim PodDefault PodDisruptionBudget PodMonitor PriorityClass Profile
-    ResourceQuota Role RoleBinding RuntimeClass Secret Service ServiceAccount ServiceMonitor StorageClass
-    TrainingRuntime VirtualService
+    ClusterServingRuntime ClusterStorageContainer ClusterTrainingRuntime ConfigMap CustomResourceDefinition
+    EC2NodeClass Kustomization NodePool PersistentVolume PersistentVolumeClaim PodDefault PodTemplate Profile
+    ResourceQuota ScaledObject Secret ServingRuntime TrainingRuntime
     """.split()  # noqa: SIM905
 )
+_GROUPS_WITHOUT_PODS = re.compile(r"(\.k8s\.io|^kueue\.x-k8s\.io|\.istio\.io|^autoscaling|cert-manager\.io)/")
+_SIGNS_OF_PODS = re.compile(r"(?i)container|image|replica|chart|repourl|model|template|^resources$")
+
+
+def makes_no_pods(document: dict[str, Any]) -> bool:
+    """Whether an object is of a kind that makes no pod, or is of an unknown kind and shows no sign of one."""
+    kind = str(document["kind"])
+    if kind.lower() in _LOWER_CASE:
+        return False
+    is_known = kind in _WITHOUT_PODS or _GROUPS_WITHOUT_PODS.search(str(document.get("apiVersion")))
+    return bool(is_known) or not _has_sign(document.get("spec"))
+
+
+def _has_sign(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_SIGNS_OF_PODS.search(key) or _has_sign(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_has_sign, value))

@@ -12,33 +12,36 @@ from gpufleet.base.document import Malformed, Unknowable, count_at, entries_at, 
 from gpufleet.base.errors import did_you_mean, show
 from gpufleet.base.labels import DNS_SUBDOMAIN
 from gpufleet.fleet.pod import LabelSelector
-from gpufleet.offline.workloads import argo, trainjob
-from gpufleet.offline.workloads.kinds import KINDS, Kind
-from gpufleet.offline.workloads.workload import Neighbours, Role, Workload, refuses_sidecar
+from gpufleet.offline.workloads import argo, inference_service, trainjob, worker_groups
+from gpufleet.offline.workloads.fields import field_faults
+from gpufleet.offline.workloads.kinds import KINDS, VOLCANO_JOB, Kind
+from gpufleet.offline.workloads.workload import Neighbours, Workload, role_of
 
 
 def workloads_of(document: dict[str, Any], neighbours: Neighbours) -> list[Workload]:
     """Reads a Kubernetes object into its workloads. A fault in the object becomes a fault of the workload."""
     metadata = document["metadata"] if isinstance(document.get("metadata"), dict) else {}
     name = str(metadata.get("name") or metadata.get("generateName") or "(no name)")
-    bare = Workload(str(document["kind"]), name, namespace=str(metadata.get("namespace") or ""))
+    namespace = str(metadata.get("namespace") or "")
+    bare = Workload(str(document["kind"]), name, namespace=namespace, document=document)
+    bare = replace(bare, faults=tuple(field_faults(document, f"{document.get('apiVersion')} {bare.kind}")))
     try:
         return _read(bare, document, neighbours)
     except Malformed as error:
-        return [replace(bare, faults=(str(error),))]
+        return [replace(bare, faults=bare.faults or (str(error),))]
     except Unknowable as error:
         return [replace(bare, unknowns=(str(error),))]
 
 
 def _read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> list[Workload]:
-    kind = KINDS.get(bare.kind)
-    if kind is None:
-        hint = did_you_mean(bare.kind, KINDS) or " Give it a Pod made from its template."
-        raise Unknowable(f"gpufleet does not know what pods a {bare.kind} makes.{hint}")
     version = text_at(document, "apiVersion")
+    kind = VOLCANO_JOB if bare.kind == "Job" and version.startswith("batch.volcano") else KINDS.get(bare.kind)
+    if kind is None:
+        hint = did_you_mean(bare.kind, KINDS, cutoff=0.85) or " Give it a Pod made from its template."
+        raise Unknowable(f"gpufleet does not know what pods the kind {bare.kind} makes.{hint}")
     if version.partition("/")[0] not in ("", "extensions", kind.versions[0].partition("/")[0]):
         raise Unknowable(f"gpufleet knows the {bare.kind} of {kind.versions[0]}, and not that of {version}.")
-    faults = tuple(_identity_faults(document, kind))
+    faults = (*bare.faults, *_identity_faults(document, kind))
     bare = replace(bare, needs=kind.needs, together=kind.together, faults=faults)
     if bare.kind == "Experiment":
         return _trial(bare, document, neighbours)
@@ -46,6 +49,12 @@ def _read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> l
         return [trainjob.read(bare, document, neighbours)]
     if bare.kind.endswith(("Workflow", "WorkflowTemplate")):
         return list(argo.steps(bare, document))
+    if bare.kind == "InferenceService":
+        return [inference_service.read(bare, document, neighbours)]
+    if bare.kind == "LeaderWorkerSet":
+        return [replace(bare, roles=tuple(worker_groups.of_leader_worker_set(document)))]
+    if bare.kind.startswith("Ray"):
+        return [replace(bare, roles=tuple(worker_groups.of_ray(document)))]
     return [_templated(bare, document, kind)]
 
 
@@ -76,24 +85,36 @@ def _templated(bare: Workload, document: dict[str, Any], kind: Kind) -> Workload
         if bare.kind == "Notebook":
             # Its controller copies the Notebook's own labels and annotations to the pod.
             template["metadata"] = map_at(document, "metadata")
-        count, labels = _count(document, name, holder, kind), map_at(template, "metadata.labels")
-        roles.append(Role(spec, name, count, labels, refuses_sidecar=refuses_sidecar(template)))
+        roles.append(role_of(template | {"spec": spec}, name, *_counts(document, name, holder, kind)))
     # Jobs that wait for each other need not run at once.
     together = kind.together and not any(find(holder, "dependsOn") for holder in holders.values())
+    if kind is VOLCANO_JOB:
+        together = together and count_at(document, "spec.minAvailable", 2**31) >= sum(r.count for r in roles)
+    elif kind.versions == ("batch/v1",):
+        together = _has_ranks(map_at(document, kind.template.removesuffix(".template")))
     return replace(bare, roles=tuple(roles), faults=tuple(faults), together=together)
 
 
-def _count(document: dict[str, Any], role: str, holder: Any, kind: Kind) -> int:
+def _has_ranks(job: dict[str, Any]) -> bool:
+    """An Indexed Job that starts all its pods at once is how ranks are written without an operator."""
+    is_indexed = job.get("completionMode") == "Indexed"
+    return is_indexed and count_at(job, "parallelism") >= count_at(job, "completions") > 1
+
+
+def _counts(document: dict[str, Any], role: str, holder: Any, kind: Kind) -> tuple[int, int | None]:
+    """The number of pods, and the smaller number with which an elastic job can start."""
     count = math.prod(count_at(holder, path) for path in kind.counts)
-    if role == "Worker":
-        return count_at(document, "spec.elasticPolicy.minReplicas", count)
-    return min(count, count_at(holder, "spec.completions", count))
+    if role == "Worker" and find(document, "spec.elasticPolicy"):
+        least = count_at(document, "spec.elasticPolicy.minReplicas", count)
+        return max(count, least), least
+    for path in (path for path in kind.counts if path.endswith("parallelism")):
+        at_once = count_at(holder, path)
+        completions = count_at(holder, path.replace("parallelism", "completions"), at_once)
+        count = count // at_once * completions if completions < at_once else count
+    return count, None
 
 
 def _template_faults(holder: Any, template: dict[str, Any], kind: Kind) -> Iterator[str]:
-    around = template | map_at(holder, kind.template.rpartition(".")[0])
-    for key in sorted({"affinity", "containers", "nodeSelector", "tolerations"} & around.keys()):
-        yield f"{key} is outside the pod's spec. Move it into {kind.template}.spec.".replace(" .", " ")
     policy = text_at(template, "spec.restartPolicy") or "Always"
     if kind.restart_policies and policy not in kind.restart_policies:
         yield f"restartPolicy is {show(policy)}. Set it to {' or '.join(kind.restart_policies)}."
@@ -115,7 +136,7 @@ def _trial(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> 
         raise Unknowable(
             "its trial is not in spec.trialTemplate.trialSpec. Give gpufleet the trial's object."
         )
-    trial["metadata"] = {"name": "trial", "namespace": bare.namespace}
+    trial["metadata"] = map_at(trial, "metadata") | {"name": "trial", "namespace": bare.namespace}
     return [
         replace(
             each,

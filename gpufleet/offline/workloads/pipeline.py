@@ -7,6 +7,7 @@ from typing import Any
 from gpufleet.base.document import Unknowable, find, list_at, map_at, text_at
 from gpufleet.base.labels import GPU_RESOURCE
 from gpufleet.fleet.pod import node_affinity
+from gpufleet.offline.workloads.fields import field_faults
 from gpufleet.offline.workloads.workload import Dialect, Role, Workload
 
 DIALECT = Dialect(
@@ -39,6 +40,11 @@ def steps(pipeline: dict[str, Any], platform: dict[str, Any]) -> Iterator[Worklo
             continue
         name = f"{text_at(pipeline, 'pipelineInfo.name')}/{label.removeprefix('exec-')}"
         step = Workload("pipeline step", name, needs="pipelines", dialect=DIALECT)
+        unknown = (
+            *field_faults(executor, "pipeline executor", label),
+            *field_faults(settings.get(label), "pipeline platform", label),
+        )
+        step = replace(step, faults=unknown)
         try:
             yield _step(step, container, settings.get(label))
         except Unknowable as error:
@@ -58,7 +64,7 @@ def _step(step: Workload, container: dict[str, Any], settings: Any) -> Workload:
         lacking = "set_accelerator_limit(1)" if kind else f'set_accelerator_type("{GPU_RESOURCE}")'
         has = "a type without a count" if kind else "a count without a type"
         fault = f"its accelerator has {has}, so the step would run with no GPU. Add {lacking}."
-        step = replace(step, faults=(fault,))
+        step = replace(step, faults=(*step.faults, fault))
     main = {"name": "main", "image": container.get("image"), "resources": resources}
     return replace(step, roles=(Role({"containers": [main], **_placement(settings)}, refuses_sidecar=True),))
 

@@ -3,19 +3,21 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from gpufleet.base.document import PLACEHOLDER, Malformed, Unknowable, find, list_at, map_at, merged, text_at
-from gpufleet.base.errors import show
+from gpufleet.base.errors import did_you_mean, show
 from gpufleet.fleet.pod import node_affinity
+from gpufleet.offline.workloads.fields import field_faults, fields_of
 from gpufleet.offline.workloads.workload import Dialect, Role, Workload
 
 MAX_COMBINATIONS = 500
 OVERRIDE = "kubespawner_override"
+_PROFILE_KEYS = ("display_name", "slug", "description", "default", "profile_options", OVERRIDE)
 DIALECT = Dialect(
     "extra_resource_limits",
     "extra_resource_guarantees",
@@ -60,7 +62,7 @@ def helm_values(document: Any) -> dict[str, Any] | None:
         return None
     return (
         document
-        if "singleuser" in document
+        if "singleuser" in document or "KubeSpawner" in str(document.get("hub"))
         else next(filter(None, map(helm_values, document.values())), None)
     )
 
@@ -86,10 +88,17 @@ def from_chart(values: dict[str, Any]) -> Iterator[Workload]:
         ]
     spawner["storage_pvc_ensure"] = (text_at(user, "storage.type") or "dynamic") == "dynamic"
     spawner["storage_class"] = find(user, "storage.dynamic.storageClass")
+    # The chart applies hub.config last, so it overrides `singleuser`.
+    configured = map_at(values, "hub.config.Spawner") | map_at(values, "hub.config.KubeSpawner")
+    spawner |= configured
+    faults = tuple(field_faults(user, "JupyterHub singleuser", "singleuser", with_types=False))
     if re.search(r"\bprofile_list\b", str(find(values, "hub.extraConfig"))):
         unknown = "hub.extraConfig changes the profiles in Python. Give gpufleet that list as a .py file."
         yield Workload("profile", "hub.extraConfig", unknowns=(unknown,))
-    yield from from_list(list_at(user, "profileList") or [{"display_name": "default"}], spawner)
+    listed = (
+        list_at(configured, "profile_list") or list_at(user, "profileList") or [{"display_name": "default"}]
+    )
+    yield from (replace(each, faults=(*faults, *each.faults)) for each in from_list(listed, spawner))
 
 
 def from_list(profiles: list[Any], spawner: dict[str, Any]) -> Iterator[Workload]:
@@ -109,6 +118,10 @@ def _variants(bare: Workload, profile: Any, spawner: dict[str, Any]) -> Iterator
     """One for each combination of the choices that change more than the image."""
     spawner = merged(spawner, map_at(profile, OVERRIDE))
     options, images = [], []
+    faults = [
+        *_slips(profile, _PROFILE_KEYS),
+        *(s for o in map_at(profile, "profile_options").values() for s in _option_slips(o)),
+    ]
     for option in map_at(profile, "profile_options").values():
         choices = {name: map_at(choice, OVERRIDE) for name, choice in map_at(option, "choices").items()}
         if any(key in SETTINGS and key != "image" for each in choices.values() for key in each):
@@ -123,7 +136,25 @@ def _variants(bare: Workload, profile: Any, spawner: dict[str, Any]) -> Iterator
             chosen = merged(chosen, override)
         picks = ", ".join(name for name, _ in combination)
         role = Role(pod_of(chosen), other_images=tuple(images))
-        yield replace(bare, name=f"{bare.name} ({picks})" if picks else bare.name, roles=(role,))
+        unknown = (
+            *_slips(chosen, fields_of("JupyterHub KubeSpawner")),
+            *field_faults(role.spec, "v1 PodSpec", with_types=False),
+        )
+        name = f"{bare.name} ({picks})" if picks else bare.name
+        yield replace(bare, name=name, roles=(role,), faults=(*faults, *unknown))
+
+
+def _option_slips(option: Any) -> Iterator[str]:
+    yield from _slips(option, ("display_name", "choices", "unlisted_choice"))
+    for choice in map_at(option, "choices").values():
+        yield from _slips(choice, _PROFILE_KEYS)
+
+
+def _slips(given: Any, known: Sequence[str]) -> Iterator[str]:
+    """Hubs add keys of their own for their hooks to read, so only a key that is nearly a known one counts."""
+    for key in sorted(map_at(given, "").keys() - {*known}):
+        if near := did_you_mean(key, known, cutoff=0.85):
+            yield f"{key[:100]} is an unknown field, which KubeSpawner ignores.{near}"
 
 
 def pod_of(spawner: dict[str, Any]) -> dict[str, Any]:

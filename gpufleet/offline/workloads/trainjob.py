@@ -36,7 +36,8 @@ def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Wo
 
     is_known = bool(given) or name in pins.TRAINING_RUNTIMES
     faults = (
-        *bare.faults,
+        # `refusals` says what has taken the place of this field.
+        *(fault for fault in bare.faults if not fault.startswith("spec.podTemplateOverrides ")),
         *name_faults(document, counts),
         *refusals(document, runtime if is_known else None),
     )
@@ -66,6 +67,7 @@ def _role(job: str, count: int, document: dict[str, Any], runtime: dict[str, Any
     own: dict[str, Any] = {"name": NODE}
     if image := text_at(document, "spec.trainer.image"):
         own["image"] = image
+    own |= {key: given for key in ("command", "args") if (given := list_at(document, f"spec.trainer.{key}"))}
     if resources := map_at(document, "spec.trainer.resourcesPerNode"):
         # They replace the runtime's resources whole.
         own["resources"] = resources

@@ -43,7 +43,10 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Role:
-    """Pods made from one template. `spec` is as the user wrote it, and may be anything."""
+    """Pods made from one template. `spec` is as the user wrote it, and may be anything.
+
+    If the workload can start with fewer than `count` of them, `least` says with how many.
+    """
 
     spec: Any
     name: str = ""
@@ -51,6 +54,14 @@ class Role:
     labels: Mapping[str, Any] = field(default_factory=dict)
     other_images: tuple[str, ...] = ()
     refuses_sidecar: bool = False
+    least: int | None = None
+    annotations: Mapping[str, Any] = field(default_factory=dict)
+
+
+def role_of(template: Any, name: str, count: int, least: int | None = None) -> Role:
+    """The role for `count` pods of a pod template."""
+    labels, notes = (map_at(template, f"metadata.{key}") for key in ("labels", "annotations"))
+    return Role(map_at(template, "spec"), name, count, labels, (), refuses_sidecar(template), least, notes)
 
 
 @dataclass(frozen=True)
@@ -60,7 +71,7 @@ class Workload:
     `faults` stop it on any cluster. `unknowns` are what keeps it from being judged.
 
     `needs` is the Kubeflow app or the operator that makes its pods, and `together` says that it does nothing
-    until all of them run.
+    until all of them run. `document` is the Kubernetes object that it was read from, if there is one.
     """
 
     kind: str
@@ -72,3 +83,4 @@ class Workload:
     dialect: Dialect = Dialect()
     faults: tuple[str, ...] = ()
     unknowns: tuple[str, ...] = ()
+    document: Mapping[str, Any] = field(default_factory=dict)

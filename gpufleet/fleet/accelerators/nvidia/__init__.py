@@ -50,7 +50,9 @@ class Nvidia(Accelerator):
         memory = (
             f" ({round(min(kind.gpu_memory_mib for kind in node.types) / 1024)} GiB)" if with_memory else ""
         )
-        sharing, whole = node.config.sharing, f"{node.gpus} x {node.gpu_names}{memory}"
+        smallest = min(node.types, key=lambda kind: kind.gpu_memory_mib)
+        count = f"{smallest.gpu_share} of one" if smallest.fractional else f"{node.gpus} x"
+        sharing, whole = node.config.sharing, f"{count} {node.gpu_names}{memory}"
         return f"{node.advertised_gpus} x {sharing.mig or 'time slice'} of {whole}" if sharing else whole
 
     def rules(self, node: NodeModel, path: str) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ config:
     name: lab-dev
     version: "1.36"
     zone: us-east-1a
-    admins: ["arn:aws:iam::123456789012:role/platform"]
+    admins: ["arn:aws:iam::000000000000:role/YOUR-ROLE"]
     # To tear the stack down, set this to false and run `pulumi up` first.
     protect: true
   gpufleet:groups:

@@ -1,0 +1,72 @@
+"""`gpufleet import` of Karpenter's NodePools."""
+
+import yaml
+
+from tests.support import ROOT
+
+POOL, NODE_CLASS = yaml.safe_load_all((ROOT / "examples/import/karpenter.yaml").read_text())
+
+
+def imported(run, save, *requirements, **spec):
+    template = {
+        "spec": {
+            "requirements": [
+                dict(zip(("key", "operator", "values"), each, strict=False)) for each in requirements
+            ]
+        }
+    }
+    pool = POOL | {"spec": {"template": template, **spec}}
+    result = run(
+        "import",
+        "--name",
+        "lab",
+        "--region",
+        "us-east-1",
+        save("pool.yaml", {"kind": "List", "items": [pool]}),
+    )
+    return yaml.safe_load(result.stdout)["config"]["gpufleet:groups"], result.stderr
+
+
+def test_a_pool_and_its_class_become_a_group(run):
+    result = run("import", ROOT / "examples/import/karpenter.yaml")
+    values = yaml.safe_load(result.stdout)["config"]
+    assert (values["aws:region"], values["gpufleet:cluster"]["name"]) == ("us-east-1", "research")
+    assert values["gpufleet:groups"]["inference"] | {"ami": None} == {
+        "instanceTypes": ["g6.2xlarge", "g5.2xlarge"],
+        "minSize": 0,
+        "maxSize": 6,
+        "zones": ["us-east-1a", "us-east-1b"],
+        "capacity": "spot",
+        "idleTimeout": "5m",
+        "localDisks": True,
+        "diskSize": 300,
+        "diskType": "gp3",
+        "labels": {"team": "search"},
+        "ami": None,
+    }
+    assert all(field in result.stderr for field in ("spec.role", "amiSelectorTerms", "consolidationPolicy"))
+
+
+def test_a_family_becomes_a_group_for_each_number_of_gpus(run, save):
+    groups, notes = imported(
+        run, save, ("karpenter.k8s.aws/instance-family", "In", ["g5"]), limits={"nvidia.com/gpu": "16"}
+    )
+    assert {name: each["maxSize"] for name, each in groups.items()} == {
+        "inference-1gpu": 16,
+        "inference-4gpu": 4,
+        "inference-8gpu": 2,
+    }
+    assert "Its limits apply to each" in notes
+    assert "of 5 types that it allows, g5.xlarge are carried" in notes
+
+
+def test_what_is_guessed_or_dropped_gets_a_note(run, save):
+    _, notes = imported(
+        run,
+        save,
+        ("karpenter.k8s.aws/instance-gpu-name", "In", ["h200"]),
+        ("karpenter.k8s.aws/instance-hypervisor", "In", ["nitro"]),
+        ("karpenter.sh/capacity-type", "In", ["spot", "on-demand"]),
+    )
+    for words in ("has no limit", "instance-hypervisor: left out", "mixes spot and on demand", "is a guess"):
+        assert words in notes
