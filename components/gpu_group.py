@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from datetime import UTC
 
 import pulumi
 import pulumi_aws as aws
@@ -67,7 +68,39 @@ class GpuGroup(pulumi.ComponentResource):
         template = self._launch_template(profile, fabric)
         after = [entry, *fabric, *role.attachments, *args.eks.node_addons]
         self.scaling_groups = [self._scaling_group(share, template, after) for share in node.shares]
+        for share, group in zip(node.shares, self.scaling_groups, strict=True):
+            self._timed_actions(share, group)
         self.register_outputs({})
+
+    def _timed_actions(self, share: ZoneShare, group: aws.autoscaling.Group) -> None:
+        """Resizes a group at set times, and holds its instances while their nodes are drained."""
+        name, node, child = (
+            f"{self._prefix}-{share.zone}",
+            self._args.node,
+            pulumi.ResourceOptions(parent=self),
+        )
+        if seconds := node.capacity.launch.drain_seconds:
+            aws.autoscaling.LifecycleHook(
+                name,
+                name=f"drain-{node.group}",
+                autoscaling_group_name=group.name,
+                lifecycle_transition="autoscaling:EC2_INSTANCE_TERMINATING",
+                # Nobody completes the hook, so this is the whole time for draining.
+                heartbeat_timeout=seconds,
+                default_result="CONTINUE",
+                opts=child,
+            )
+        for action in self._args.fleet.schedule(node, share):
+            aws.autoscaling.Schedule(
+                f"{name}-{action.name}",
+                scheduled_action_name=f"{action.name}-{node.group}",
+                autoscaling_group_name=group.name,
+                start_time=f"{action.time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
+                min_size=action.size,
+                max_size=action.size,
+                desired_capacity=action.size,
+                opts=child,
+            )
 
     def _launch_template(
         self, profile: aws.iam.InstanceProfile, fabric: list[aws.ec2.SecurityGroup]
@@ -92,7 +125,7 @@ class GpuGroup(pulumi.ComponentResource):
             )
             for each in (efa.interfaces(node.types[0]) if node.config.efa else ())
         ]
-        reservation = node.capacity.launch.reservation
+        reservation, market = node.capacity.launch.reservation, node.capacity.launch.market
         return aws.ec2.LaunchTemplate(
             self._prefix,
             name_prefix=_iam.name_prefix(fleet, node.group),
@@ -104,6 +137,7 @@ class GpuGroup(pulumi.ComponentResource):
             vpc_security_group_ids=None if interfaces else groups,
             network_interfaces=interfaces or None,
             instance_type=node.types[0].name if reservation else None,
+            instance_market_options={"market_type": market} if market else None,
             capacity_reservation_specification=(
                 {"capacity_reservation_target": {"capacity_reservation_id": reservation}}
                 if reservation
@@ -181,7 +215,7 @@ class GpuGroup(pulumi.ComponentResource):
         }
         config, placement = args.node.config, self._placement_group(share)
         is_reserved = bool(args.node.capacity.launch.reservation)
-        least, most = args.fleet.sizes(share)
+        least, most = args.fleet.sizes(args.node, share)
         return aws.autoscaling.Group(
             f"{self._prefix}-{share.zone}",
             name=share.name,

@@ -1,5 +1,6 @@
 # Builds the programs that `make official` tests with, from the Go modules pinned in each folder.
 OUT := $(abspath ../.gpufleet/bin)
+E2E := $(abspath ../.gpufleet/e2e-bin)
 # Without debug information the build is quicker, and the programs are smaller.
 BUILD := go build -gcflags=all=-dwarf=false
 ENGINE := github.com/pulumi/pulumi/pkg/v3
@@ -16,3 +17,12 @@ $(OUT)/pulumi: engine/go.mod engine/go.sum
 
 $(OUT)/pulumi-resource-kubernetes: kubernetes/go.mod kubernetes/go.sum kubernetes/main.go
 	cd kubernetes && $(BUILD) -o $@ -ldflags "-s -w -X $(PLUGIN)/pkg/version.Version=$(PLUGIN_VERSION)" .
+
+# Only `make e2e` uses these, since CI has no time to build them.
+e2e: $(E2E)/kueue $(E2E)/prometheus $(E2E)/promtool
+
+$(E2E)/kueue: kueue/go.mod kueue/go.sum
+	cd kueue && $(BUILD) -o $@ -ldflags "-s -w" sigs.k8s.io/kueue/cmd/kueue
+
+$(E2E)/prometheus $(E2E)/promtool: prometheus/go.mod prometheus/go.sum
+	cd prometheus && $(BUILD) -o $@ -ldflags "-s -w" github.com/prometheus/prometheus/cmd/$(@F)

@@ -7,6 +7,7 @@ from gpufleet.addons.eks import EKS_ADDONS
 from gpufleet.addons.kubeflow.addon import CertManager, KubeflowAddon
 from gpufleet.addons.metrics import Metrics
 from gpufleet.addons.node_agents import NodeAgents
+from gpufleet.addons.repair import Repair
 from gpufleet.addons.spot_termination import SpotTerminationHandler
 from gpufleet.addons.storage import DefaultStorageClass
 from gpufleet.addons.viewers import ViewerRights
@@ -22,6 +23,7 @@ ADDONS: tuple[Addon, ...] = (
     SharedGpuPlugin(),
     EfaPlugin(),
     SpotTerminationHandler(),
+    Repair(),
     Metrics(),
     NodeAgents(),
     CertManager(),

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from gpufleet.addons.sections import NODE_SERVICES
 from gpufleet.base.errors import Finding
 from gpufleet.base.manifests import Manifest
-from gpufleet.fleet.accelerators import ACCELERATORS
 from gpufleet.fleet.accelerators.nvidia.device_plugin import SHARED_PLUGIN, shared_device_plugin
 from gpufleet.fleet.addon import Addon, Providable, Section
+from gpufleet.fleet.change import Change, difference
 from gpufleet.fleet.fleet import Fleet
 
 
 class DevicePlugins(Addon):
-    """Installs every accelerator's plugin. Each runs only on the nodes that have its accelerator."""
+    """Installs the plugin of each of the fleet's accelerators. Each runs only on the nodes that have its
+    accelerator.
+    """
 
     name = "device-plugin"
     section = Section(name, "DevicePlugin", exists_when_empty=True)
@@ -22,7 +24,18 @@ class DevicePlugins(Addon):
         return True
 
     def objects(self, fleet: Fleet) -> list[Manifest]:
-        return [each for accelerator in ACCELERATORS for each in accelerator.device_plugin(fleet.cluster)]
+        return [
+            each for accelerator in fleet.accelerators for each in accelerator.device_plugin(fleet.cluster)
+        ]
+
+    def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
+        before, after = (set(fleet.stack.cluster.accelerators) for fleet in (old, new))
+        if before != after:
+            yield Change(
+                "cluster",
+                "restarts-pods" if before - after else "none",
+                difference("accelerators", before, after),
+            )
 
 
 class SharedGpuPlugin(Addon):

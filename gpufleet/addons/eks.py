@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpufleet.config import StackConfig
 from gpufleet.fleet.addon import Addon, ServiceRole
 from gpufleet.fleet.change import Change, difference
 from gpufleet.fleet.cluster import EksCluster
@@ -14,6 +15,11 @@ from gpufleet.fleet.pod import PodSpec
 from gpufleet.fleet.system import SYSTEM_LABELS
 
 CNI_POLICY = "AmazonEKS_CNI_Policy"
+
+
+def optional_addons(stack: StackConfig) -> set[str]:
+    """The words of the optional add-ons that a stack lists, or that its other keys need."""
+    return {*stack.cluster.addons, *(["node-monitoring"] if stack.repair else [])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,7 @@ class EksAddon(Addon):
     follows: tuple[str, ...] = ()
 
     def is_wanted(self, fleet: Fleet) -> bool:
-        return isinstance(fleet.cluster, EksCluster) and self.word in ("", *fleet.stack.cluster.addons)
+        return isinstance(fleet.cluster, EksCluster) and self.word in ("", *optional_addons(fleet.stack))
 
     def daemon_pods(self, fleet: Fleet) -> list[PodSpec]:
         return [requesting(*self.requests)] if self.requests else []
@@ -55,7 +61,7 @@ class EksAddon(Addon):
         return settings
 
     def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
-        before, after = ({self.word} & set(fleet.stack.cluster.addons) for fleet in (old, new))
+        before, after = ({self.word} & optional_addons(fleet.stack) for fleet in (old, new))
         if before != after:
             yield Change(
                 "cluster", "restarts-pods" if before else "none", difference("addons", before, after)

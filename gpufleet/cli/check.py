@@ -11,7 +11,7 @@ from gpufleet.cli.stack_file import FileOption, StackOption, stack_file, stack_n
 from gpufleet.fleet.capacity.base import Quota
 from gpufleet.fleet.catalogue.prices import HOURS_A_MONTH
 from gpufleet.fleet.cluster import AnyCluster
-from gpufleet.fleet.cost import Cost, as_number, per_hour, per_month
+from gpufleet.fleet.cost import Cost, as_number, node_price, per_hour, per_month
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.quota import quotas_needed
 from gpufleet.fleet.rules.availability import live_questions
@@ -74,7 +74,7 @@ def _figures(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[str]:
             f"{node.config.min_size} to {node.config.max_size}",
             ", ".join(node.config.instance_types),
             node.accelerator.describe(node),
-            node.price_qualifier + per_hour(node.hourly),
+            node_price(node),
             fleet.largest_pod(node),
         )
         for node in fleet.nodes

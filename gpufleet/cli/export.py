@@ -20,7 +20,7 @@ app = typer.Typer(
 def kfp(stack: StackOption = None, file: FileOption = None) -> None:
     """Print Python that puts a pipeline's step on each group."""
     fleet, _ = read_fleet(stack_file(stack, file, only_reads=True))
-    if not offered_groups(fleet):
+    if not (offered_groups(fleet) or fleet.stack.cluster.kubeconfig):
         raise UserError("the stack has no group that can have a node. Add one under gpufleet:groups.")
     print(pipeline_lines(fleet), end="")
 

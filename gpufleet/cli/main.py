@@ -38,6 +38,7 @@ COMMANDS = {
     "verify": Command(
         "verify:verify", DEPLOYED, "Take a group from zero to one node and back, with a test pod."
     ),
+    "roll": Command("roll:roll", DEPLOYED, "Replace the nodes on an older template, without ending work."),
     "connect": Command("connect:connect", DEPLOYED, "Open Kubeflow's dashboard on localhost."),
     "sleep": Command("modes:sleep", DEPLOYED, "Let no new node start, and let running work finish."),
     "hibernate": Command(

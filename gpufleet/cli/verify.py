@@ -3,6 +3,8 @@
 import math
 import signal
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,12 +13,16 @@ from gpufleet.base.errors import UserError, did_you_mean
 from gpufleet.cli.deployed import YesOption, confirm, connect_to
 from gpufleet.cli.output import JsonOption, print_json, print_lines
 from gpufleet.cli.stack_file import FileOption, StackOption, stack_file
-from gpufleet.fleet.cost import per_hour
+from gpufleet.clients.aws import Object
+from gpufleet.fleet.cost import node_price
 from gpufleet.fleet.node import NodeModel
 from gpufleet.fleet.placement import offered_groups
+from gpufleet.operate.connection import StackConnection
 from gpufleet.operate.status import duration
 from gpufleet.operate.verification import Failed, Verification, longest_seconds
+from gpufleet.operate.verification_report import report as write_report
 from gpufleet.sandbox.standins import NO_CONTAINER_RAN
+from gpufleet.stackfile.mode import write_whole
 
 USUAL_START_SECONDS = 300
 
@@ -27,6 +33,12 @@ def verify(
     group: Annotated[
         str | None, typer.Option(help="The group to wake. By default, the cheapest GPU group.")
     ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Test every group, with NCCL where it has several GPUs.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a report that can be shared.")
+    ] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -35,60 +47,105 @@ def verify(
     def say(line: str) -> None:
         print_lines([line], sys.stderr if as_json else sys.stdout)
 
+    if every and group:
+        raise UserError("give --all or --group, not both.")
+    if report and (report.is_dir() or not report.resolve().parent.is_dir()):
+        raise UserError(f"cannot write the report to {report}. Name a file in a folder that exists.")
     connection = connect_to(stack_file(stack, file))
-    node = _chosen(sorted(offered_groups(connection.fleet), key=lambda node: not node.gpus), group)
-    trial = node.accelerator.trial_pod
-    if connection.fleet.stack.mode != "awake":
-        raise UserError(
-            f"the stack is {connection.fleet.stack.mode}, so no node can start. Run `gpufleet wake`."
-        )
+    fleet = connection.fleet
+    offered = sorted(offered_groups(fleet), key=lambda node: (not node.gpus, node.capacity.is_prepaid))
+    first = _chosen(offered, group)
+    if fleet.stack.mode != "awake":
+        raise UserError(f"the stack is {fleet.stack.mode}, so no node can start. Run `gpufleet wake`.")
     connection.require_deployed()
-    from_zero = not connection.look().live(node.group) and not node.config.min_size
-    usual, most = (
-        node.hourly * s / 3600 for s in (USUAL_START_SECONDS + node.idle_seconds, longest_seconds(node))
-    )
-    cost = (
-        "an unknown amount"
-        if most == math.inf
-        else f"about ${usual:.2f}, and ${most:.2f} if every step times out"
-    )
-    say(
-        f"This runs {trial.description} on {node.group} ({per_hour(node.hourly)}). "
-        f"A node for it costs {cost}."
-    )
-    if not from_zero:
-        say("The group is not at zero, so its waking and its return to zero are not tested.")
+    runs = [
+        Verification(
+            connection,
+            node,
+            node.accelerator.trial_pods(node)[: None if every else 1],
+            lambda phase, seconds: say(f"  {duration(seconds):>6}  until {phase}"),
+        )
+        for node in (offered if every else [first])
+    ]
+    for line in _estimate(runs):
+        say(line)
     confirm("Go on?", yes)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the pod is still deleted
-    run = Verification(
-        connection, node, lambda phase, seconds: say(f"  {duration(seconds):>6}  until {phase}")
+    results = [_result(run, None, "Not tested: the command was interrupted.") for run in runs]
+    try:
+        for index, run in enumerate(runs):
+            results[index] = _result(run, *_outcome(connection, run, say))
+            say(results[index]["outcome"])
+    finally:
+        if report:
+            write_whole(report, write_report(fleet, results).encode())
+            say(f"Wrote {report}.")
+    if as_json:
+        print_json({"groups": results} if every else results[0])
+    raise typer.Exit(
+        1
+        if any(each["passed"] is False for each in results) or not any(each["passed"] for each in results)
+        else 0
     )
+
+
+def _estimate(runs: Sequence[Verification]) -> Iterator[str]:
+    def cost(usual: float, most: float) -> str:
+        return (
+            "an unknown amount"
+            if most == math.inf
+            else f"about ${usual:.2f}, and ${most:.2f} if every step times out"
+        )
+
+    amounts = []
+    for run in runs:
+        node, count = run.node, len(run.trials)
+        times = count * USUAL_START_SECONDS + node.idle_seconds, longest_seconds(node, count)
+        amounts.append([node.hourly * seconds / 3600 for seconds in times])
+        what = " and ".join(trial.description for trial in run.trials)
+        yield (
+            f"This runs {what} on {node.group} ({node_price(node)}). "
+            f"A node for it costs {cost(*amounts[-1])}."
+        )
+    if runs[1:]:
+        yield f"In all, that is {cost(*map(sum, zip(*amounts, strict=True)))}."
+
+
+def _outcome(
+    connection: StackConnection, run: Verification, say: Callable[[str], None]
+) -> tuple[bool | None, str]:
+    node, snapshot = run.node, connection.look()
+    if node.capacity.is_prepaid and not snapshot.live(node.group):
+        return None, f"Not tested: the Capacity Block of {node.group} has no node now."
+    from_zero = not snapshot.live(node.group) and not node.config.min_size
+    say(f"Testing {node.group}.")
+    if not from_zero:
+        say("The group is not at zero, so its waking and its return to zero are not tested.")
     try:
         run.run(from_zero)
-        if run.output.strip() == NO_CONTAINER_RAN:
-            is_passed, outcome = (
-                True,
-                "The group scaled. This is the sandbox, so no kernel ran and no GPU was tested.",
-            )
-        elif trial.success in run.output:
-            is_passed, outcome = True, f"Passed: {trial.description} ran on {node.group}."
-        else:
-            raise Failed(f'the pod did not print "{trial.success}". It printed:\n{run.output}')
     except (Failed, OSError) as failure:
-        is_passed, outcome = False, f"Failed: {failure}"
-    say(outcome)
-    if as_json:
-        print_json(
-            {
-                "group": node.group,
-                "passed": is_passed,
-                "kernelRan": bool(node.gpus) and trial.success in run.output,
-                "phases": run.phases,
-                "outcome": outcome,
-            }
+        return False, f"Failed: {failure}"
+    if all(output.strip() == NO_CONTAINER_RAN for output in run.outputs.values()):
+        return True, "The group scaled. This is the sandbox, so no kernel ran and no GPU was tested."
+    for trial in (trial for trial in run.trials if trial.success not in run.outputs[trial.name]):
+        return (
+            False,
+            f'Failed: the pod did not print "{trial.success}". It printed:\n{run.outputs[trial.name]}',
         )
-    raise typer.Exit(0 if is_passed else 1)
+    return True, f"Passed: {' and '.join(trial.description for trial in run.trials)} ran on {node.group}."
+
+
+def _result(run: Verification, is_passed: bool | None, outcome: str) -> Object:
+    checks = {trial.name: trial.success in run.outputs.get(trial.name, "") for trial in run.trials}
+    return {
+        "group": run.node.group,
+        "passed": is_passed,
+        "kernelRan": bool(run.node.gpus) and checks[run.trials[0].name],
+        "checks": checks,
+        "phases": run.phases,
+        "outcome": outcome,
+    }
 
 
 def _chosen(nodes: list[NodeModel], group: str | None) -> NodeModel:

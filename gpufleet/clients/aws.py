@@ -130,6 +130,19 @@ class Aws:
                 raise
             return None
 
+    def describe_reservation(self, name: str) -> Object | None:
+        """A capacity reservation's description, or None if the account has no such one in this region."""
+        try:
+            return dict(
+                self.ec2.describe_capacity_reservations(CapacityReservationIds=[name])[
+                    "CapacityReservations"
+                ][0]
+            )
+        except AwsError as error:
+            if not error.code.startswith("InvalidCapacityReservationId"):
+                raise
+            return None
+
     def cluster_names(self) -> list[str]:
         """The names of the EKS clusters in this region."""
         return [

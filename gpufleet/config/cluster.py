@@ -72,7 +72,7 @@ ClusterName = Annotated[
 # The keys that each kind of supplied cluster takes.
 _KEYS_WITH = {
     "existing": ("existing", "version", "zone", "provided", "permissionsBoundary", "protect"),
-    "kubeconfig": ("kubeconfig", "context", "provided", "protect"),
+    "kubeconfig": ("kubeconfig", "context", "provided", "protect", "accelerators"),
 }
 # The name is the last part of the stack's id, which every kind of cluster has.
 _WITHOUT_AWS = {"name": "local", "version": None, "zone": None}
@@ -113,6 +113,9 @@ class ClusterConfig(Model):
     ] = ()
     """What an `existing` or `kubeconfig` cluster already has, so that gpufleet does not install it: any of
     `autoscaler`, `device-plugin`, `cert-manager` and `storage-class`."""
+    accelerators: Many[Annotated[str, one_of(("nvidia", "amd"))]] = Field(default=("nvidia",), min_length=1)
+    """The makers of the GPUs in a `kubeconfig` cluster, whose device plugins gpufleet installs: any of
+    `nvidia` and `amd`."""
     protect: Flag = False
     """Makes `pulumi destroy` and `gpufleet destroy` refuse before they delete anything, and turns on EKS's
     deletion protection for a cluster that gpufleet made."""
@@ -123,6 +126,11 @@ class ClusterConfig(Model):
         given = {to_camel(key) if "_" in key else key for key in data if key in known}
         kind = next((kind for kind in _KEYS_WITH if kind in given), None)
         if kind is None:
+            if "accelerators" in given:
+                raise ValueError(
+                    "has accelerators, which goes with `kubeconfig`. On AWS the groups' types decide. "
+                    "Remove it."
+                )
             if misplaced := sorted(given & {"context", "provided"}):
                 raise ValueError(
                     f"has {' and '.join(misplaced)}, which goes with `kubeconfig` or `existing`. Remove it."

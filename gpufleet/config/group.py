@@ -74,12 +74,16 @@ class DriverConfig(Model):
 
 
 def _capacity(value: object) -> str:
-    """`on-demand`, `spot`, or a reservation's id."""
-    is_reserved = isinstance(value, dict) and set(value) == {"reservation"}
-    text = str(value["reservation"] if isinstance(value, dict) and is_reserved else value).lower()
-    if not re.fullmatch(r"cr-[0-9a-f]{17}" + ("" if is_reserved else "|on-demand|spot"), text):
-        raise ValueError("is not accepted. Write on-demand, spot, or {reservation: cr-0123456789abcdef0}.")
-    return text
+    """`on-demand`, `spot`, a reservation's id, or `block` and a Capacity Block's id."""
+    key, given = next(iter(value.items())) if isinstance(value, dict) and len(value) == 1 else ("", value)
+    text, ids = str(given).lower(), r"cr-[0-9a-f]{17}"
+    pattern = {"": f"(block )?{ids}|on-demand|spot", "reservation": ids, "block": ids}.get(key)
+    if not (pattern and re.fullmatch(pattern, text)):
+        raise ValueError(
+            "is not accepted. Write on-demand, spot, or {reservation: cr-0123456789abcdef0}. "
+            "For a Capacity Block, write {block: cr-…} with the id of its reservation."
+        )
+    return f"block {text}" if key == "block" else text
 
 
 class SharingConfig(Model):
@@ -140,7 +144,8 @@ class GroupConfig(Model):
     idle_timeout: Duration = "10m"
     """How long a node stays after its last work has ended, such as `90s`, `10m` or `1h30m`."""
     capacity: Annotated[str, BeforeValidator(_capacity)] = "on-demand"
-    """How the instances are bought: `on-demand`, `spot`, or `{reservation: cr-…}`."""
+    """How the instances are bought: `on-demand`, `spot`, `{reservation: cr-…}`, or `{block: cr-…}` for a
+    Capacity Block that you have bought."""
     sharing: SharingConfig | None = None
     """Lets several pods share each GPU."""
     efa: Flag = False

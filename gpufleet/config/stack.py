@@ -83,6 +83,9 @@ class StackConfig(Model):
     """IAM roles for the pods of your workloads."""
     metrics: Flag = False
     """Runs NVIDIA's dcgm-exporter on the GPU nodes, so that `gpufleet status` shows how busy each GPU is."""
+    repair: Flag = False
+    """Cordons, drains and replaces a node whose GPU has failed. It also turns on the `node-monitoring`
+    add-on."""
     instance_specs: dict[InstanceTypeName, InstanceSpecConfig] = {}
     """Descriptions of instance types, by name. Use this for a type that the catalogue lacks, or to correct
     some fields of one that it has."""

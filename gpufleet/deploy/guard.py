@@ -14,8 +14,10 @@ from gpufleet.base.labels import STACK_TAG
 from gpufleet.config.limits import suggested_allowance
 from gpufleet.deploy import engine
 from gpufleet.deploy.bindings import ONLY_MODE, replacements
+from gpufleet.deploy.blocks import read_blocks
 from gpufleet.deploy.state import DeployedState
 from gpufleet.fleet.capacity.base import Capacity
+from gpufleet.fleet.capacity.block import Block
 from gpufleet.fleet.capacity.on_demand import ON_DEMAND
 from gpufleet.fleet.capacity.spot import SPOT
 from gpufleet.fleet.cluster import EksCluster
@@ -27,12 +29,16 @@ from gpufleet.stackfile.mode import MODE_KEY
 SCALING_GROUP_TAG = "aws:autoscaling:groupName"
 
 
-def guard(fleet: Fleet, name: str, parent: pulumi.Resource) -> tuple[DeployedState, list[Finding]]:
-    """Reads the stack's state, and compares the fleet with that and with EC2."""
+def guard(fleet: Fleet, name: str, parent: pulumi.Resource) -> tuple[Fleet, DeployedState, list[Finding]]:
+    """Reads the stack's state, and compares the fleet with that and with EC2.
+
+    The fleet that it returns has the sizes of its Capacity Blocks, which the comparison needs.
+    """
     opts = pulumi.InvokeOptions(parent=parent)
     try:
         was_run = engine.has_outputs() or _has_instances(fleet, opts)
         deployed = DeployedState(name, engine.own_state() if was_run else {})
+        fleet, of_blocks = read_blocks(fleet, deployed, opts)
         # The ids of a network that the program passes are compared once they are known.
         with_network = fleet.inputs.subnet_zones is None
         findings = [*replacements(fleet.stack, deployed, with_network), *_own_vpc(fleet, deployed)] or [
@@ -43,7 +49,7 @@ def guard(fleet: Fleet, name: str, parent: pulumi.Resource) -> tuple[DeployedSta
         raise UserError(
             f"could not find out whether this would end running work, so it stops: {error}"
         ) from None
-    return deployed, findings
+    return fleet, deployed, [*findings, *of_blocks]
 
 
 def _own_vpc(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:
@@ -102,12 +108,14 @@ def _losses(fleet: Fleet, deployed: DeployedState, opts: pulumi.InvokeOptions) -
         return
     losses = defaultdict(list)
     running: dict[str, dict[str, int]] = defaultdict(dict)
-    bought_as = {}
+    bought_as: dict[str, Capacity] = {}
     for name in existing:
         if not (ids := _live_instances(SCALING_GROUP_TAG, name, opts)):
             continue
         cluster, group, zone = name.split(".")
-        running[group][zone], bought_as[group] = len(ids), _bought_as(name, opts)
+        block = deployed.block_of(group)
+        running[group][zone] = len(ids)
+        bought_as[group] = Block(f"block {block}") if block else _bought_as(name, opts)
         left = terminations(fleet, group, zone, len(ids), bought_as[group]).values()
         # After a first run that was killed, no recorded identity has kept the cluster from being renamed.
         kept = min(left, default=len(ids)) if cluster == fleet.stack.cluster.name else 0

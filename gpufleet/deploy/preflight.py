@@ -52,7 +52,7 @@ def preflight(
     with ThreadPoolExecutor() as background:
         # The look-ups mostly wait, so Kubeflow is built meanwhile.
         building = background.submit(_write_charts, fleet, _chart_folder(name))
-        deployed, findings = guard(fleet, name, parent)
+        fleet, deployed, findings = guard(fleet, name, parent)
         engine.report(findings, frozenset())
         engine.report(check_identity(fleet, deployed, parent), frozenset())
         account, findings = (None, []) if isinstance(cluster, AnyCluster) else survey(fleet, parent, deployed)

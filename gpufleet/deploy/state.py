@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gpufleet.base.document import peek
 from gpufleet.base.manifests import Manifest, name_of
 
 FLEET = "gpufleet:index:GpuFleet"
@@ -72,6 +73,14 @@ class DeployedState:
         return sorted(
             n for n, urn in names.items() if urn.endswith("::" + "-".join([self.name, *n.split(".")[1:]]))
         )
+
+    def block_of(self, group: str) -> str | None:
+        """The id of the Capacity Block into which a deployed group launches, if it has one."""
+        template = self.outputs("LaunchTemplate", group)
+        target = peek(
+            template, "capacityReservationSpecification.capacityReservationTarget.capacityReservationId"
+        )
+        return target if peek(template, "instanceMarketOptions.marketType") == "capacity-block" else None
 
     def has_objects(self, manifests: Iterable[Manifest], suffix: str = "") -> bool:
         """Whether every workload among an add-on's objects is deployed. `suffix` is that of the add-on's

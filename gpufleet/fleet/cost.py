@@ -105,6 +105,11 @@ def per_hour(hourly: float) -> str:
     return "unknown" if hourly == math.inf else f"${hourly:,.2f}/h"
 
 
+def node_price(node: NodeModel) -> str:
+    """Writes the price of one of a group's nodes for people."""
+    return "prepaid" if node.capacity.is_prepaid else node.price_qualifier + per_hour(node.hourly)
+
+
 def per_month(hourly: float) -> str:
     """Writes an hourly price as a monthly one, for people."""
     monthly = hourly * prices.HOURS_A_MONTH

@@ -8,8 +8,11 @@ from pathlib import Path
 from gpufleet.base.login import AwsLogin
 from gpufleet.base.manifests import Manifest
 from gpufleet.config import StackConfig
+from gpufleet.fleet.accelerators import ACCELERATORS
+from gpufleet.fleet.accelerators.base import Accelerator
 from gpufleet.fleet.addon import Addon
 from gpufleet.fleet.agents import Agent
+from gpufleet.fleet.capacity.base import ScheduledSize
 from gpufleet.fleet.cluster import AnyCluster, ClusterKind, EksCluster, NewEks
 from gpufleet.fleet.node import NodeModel, ZoneShare
 from gpufleet.fleet.own_pods import keep_off_groups
@@ -97,10 +100,21 @@ class Fleet:
             keep_off_groups(objects)
         return objects
 
-    def sizes(self, share: ZoneShare) -> tuple[int, int]:
+    def sizes(self, node: NodeModel, share: ZoneShare) -> tuple[int, int]:
         """An Auto Scaling group's minimum and maximum in the stack's mode."""
-        mode = self.stack.mode
-        return share.min_size if mode == "awake" else 0, 0 if mode == "hibernated" else share.max_size
+        mode, (least, most) = self.stack.mode, node.capacity.bounds(share)
+        return least if mode == "awake" else 0, 0 if mode == "hibernated" else most
+
+    def schedule(self, node: NodeModel, share: ZoneShare) -> list[ScheduledSize]:
+        """The changes of an Auto Scaling group's size that lie ahead. None starts a node of
+        a sleeping stack.
+        """
+        return [each for each in node.capacity.schedule(share) if self.stack.mode == "awake" or not each.size]
+
+    @property
+    def accelerators(self) -> list[Accelerator]:
+        """The accelerators whose device plugins the cluster gets."""
+        return [each for each in ACCELERATORS if each.vendor.lower() in self.stack.cluster.accelerators]
 
     def largest_pod(self, node: NodeModel) -> Resources:
         """The most that a pod can request and still wake the group: a node's room after every DaemonSet."""

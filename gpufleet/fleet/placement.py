@@ -40,6 +40,8 @@ def summary(fleet: Fleet, node: NodeModel) -> str:
 
 
 def _price(fleet: Fleet, node: NodeModel) -> str:
+    if node.capacity.is_prepaid:
+        return "prepaid"
     if node.hourly == math.inf:
         return "price unknown"
     is_local = fleet.stack.region == prices.REGION or all(kind.price_source for kind in node.types)

@@ -38,5 +38,5 @@ def sized_groups(fleet: Fleet) -> Iterator[SizedGroup]:
         sizes = system.min_size, system.max_size
         yield SizedGroup("gpufleet:cluster.system", [system.instance_type], *sizes, ON_DEMAND)
     for node in fleet.nodes:
-        sizes = node.config.min_size, node.config.max_size
+        sizes = (0, 0) if node.capacity.is_prepaid else (node.config.min_size, node.config.max_size)
         yield SizedGroup(f"gpufleet:groups.{node.group}", node.types, *sizes, node.capacity)

@@ -8,7 +8,7 @@ from gpufleet.base.errors import Finding, UserError, did_you_mean
 from gpufleet.base.yamlfile import user_path
 from gpufleet.config import GroupConfig, StackConfig
 from gpufleet.config.fields import SECURE
-from gpufleet.fleet.accelerators import accelerator_of
+from gpufleet.fleet.accelerators import accelerator_of, amd
 from gpufleet.fleet.addon import Addon
 from gpufleet.fleet.agents import Agent
 from gpufleet.fleet.capacity import capacity_of
@@ -123,6 +123,8 @@ def _described_types(
 
 
 def _unknown_type(path: str, name: str, known: list[str]) -> Finding:
+    if name.startswith(amd.FAMILY):
+        return Finding(path, f'"{name}" {amd.NOT_ON_AWS}')
     family = [each for each in known if each.partition(".")[0] == name.partition(".")[0]]
     sizes = f" Its family has {', '.join(family)}." if family else ""
     # Another family is near only if its name is a slip of the finger away.

@@ -132,6 +132,13 @@ class _Group:
         is_stopped = mode == "hibernated" or (self.place.node and mode == "asleep")
         if is_stopped or any(process["ProcessName"] == "Launch" for process in suspended):
             yield Cause("asleep", "the stack sleeps, so no node can start. Run `gpufleet wake`.")
+        elif (
+            self.place.node
+            and self.place.node.capacity.is_prepaid
+            and self.snapshot.scaling_groups.get(self.scaling_name, {}).get("MaxSize") == 0
+        ):
+            message = f"the Capacity Block of {self.place.name} has not begun, or is over."
+            yield Cause("outside its block", f"{message} `gpufleet status` has its dates.")
 
     def _broken(self) -> Iterator[Cause]:
         if not self.place.node:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from gpufleet.base.errors import Finding
 from gpufleet.clients.aws import Aws, AwsError, filters, search
 from gpufleet.fleet.capacity.base import Quota
-from gpufleet.fleet.capacity.reservation import Reservation, check_reservation
+from gpufleet.fleet.capacity.block import MARKET, Block, Term, check_block
+from gpufleet.fleet.capacity.reservation import check_reservation
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.quota import quotas_needed
 from gpufleet.fleet.rules.availability import check_offerings, check_quotas, live_questions, type_names
@@ -86,12 +87,12 @@ def _granted(aws: Aws, quota: Quota) -> int | None:
 
 
 def _reservations(aws: Aws, fleet: Fleet) -> Iterator[Finding]:
-    for node in (node for node in fleet.nodes if isinstance(node.capacity, Reservation)):
-        try:
-            found = aws.ec2.describe_capacity_reservations(CapacityReservationIds=[node.capacity.setting])
-        except AwsError as error:
-            if not error.code.startswith("InvalidCapacityReservationId"):
-                raise
-            yield from check_reservation(node, None)
+    for node in (node for node in fleet.nodes if node.capacity.launch.reservation):
+        described = aws.describe_reservation(str(node.capacity.launch.reservation))
+        if isinstance(node.capacity, Block):
+            is_block = described and described.get("ReservationType") == MARKET
+            yield from check_block(
+                node, Term.of(described) if described and is_block else None, fleet.stack.mode
+            )
         else:
-            yield from check_reservation(node, found["CapacityReservations"][0])
+            yield from check_reservation(node, described)

@@ -35,6 +35,8 @@ def listed(steps: list[StepEventMetadata]) -> str:
 def _follows_from_mode(step: StepEventMetadata) -> bool:
     if step.type == "aws:autoscaling/group:Group":
         return step.op == OpType.UPDATE and set(step.diffs or ()) <= _RESIZING
+    if step.type == "aws:autoscaling/schedule:Schedule":
+        return True  # a Capacity Block's actions follow from the mode and the clock
     if step.type == "kubernetes:apps/v1:Deployment":
         return step.op == OpType.UPDATE and step.urn.endswith("/cluster-autoscaler")
     return f"{FLEET}$" in step.urn and step.type.endswith(_REMOVED_BY_HIBERNATION)

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from pulumi.automation import StepEventMetadata
 
-from gpufleet.clients.aws import Aws, AwsError
 from gpufleet.clients.pulumi import Pulumi
 from gpufleet.config.stack import Mode
 from gpufleet.deploy.cluster_writes.cordon import cordon_for_mode
 from gpufleet.deploy.state import DeployedState
 from gpufleet.operate.connection import StackConnection
+from gpufleet.operate.instances import is_unused, terminate
 from gpufleet.operate.mode_steps import listed, upgrade_steps
-from gpufleet.operate.snapshot import Instance, NodeSnapshot
 from gpufleet.stackfile.mode import MODE_KEY, with_mode, write_whole
 
 POLL_SECONDS = 5
@@ -41,6 +40,7 @@ class ModeSwitch:
 
     def apply(self, mode: Mode) -> None:
         """Writes the mode and runs `pulumi up`, once a preview has shown that nothing else would change."""
+        self._refresh_scheduled_groups()
         content, steps = with_mode(self.file, mode, self.project), self.preview(mode)
         if content != self.file.read_bytes():
             write_whole(self.file, content)
@@ -54,6 +54,16 @@ class ModeSwitch:
             snapshot.attempt("cordons", lambda: cordon_for_mode(connection.cluster, connection.fleet))
             for what, why in snapshot.not_checked.items():
                 self.pulumi.say(f"warning: {what}: {why}")
+
+    def _refresh_scheduled_groups(self) -> None:
+        """A Capacity Block's schedule changes its group's sizes behind Pulumi's back."""
+        nodes = [node for node in self.connection.fleet.nodes if node.capacity.is_prepaid]
+        endings = tuple(f"-{node.group}-{share.zone}" for node in nodes for share in node.shares)
+        groups = (
+            DeployedState.of_export(self.pulumi.resources()).urns("aws:autoscaling/group") if nodes else []
+        )
+        if scheduled := [urn for urn in groups if urn.endswith(endings)]:
+            self.pulumi.run(self.pulumi.stack.refresh, target=scheduled)
 
     def _cancel_stale_requests(self) -> None:
         """While launches were suspended, the autoscaler may have asked for nodes that no pod wants now."""
@@ -71,9 +81,9 @@ class ModeSwitch:
         told, ended = None, set()
         while live := (snapshot := self.connection.look()).live():
             for instance in live:
-                if instance.id not in ended and (busy_too or _is_unused(instance, snapshot)):
+                if instance.id not in ended and (busy_too or is_unused(instance, snapshot)):
                     self.pulumi.say(f"Terminating {instance.id} of {instance.group}.")
-                    _terminate(self.connection.aws, instance.id)
+                    terminate(instance, snapshot)
                     ended.add(instance.id)
             if not (wait or busy_too):
                 return
@@ -90,23 +100,3 @@ class ModeSwitch:
                 told = waiting
             time.sleep(POLL_SECONDS if waiting else 1)
         self.pulumi.say("EC2 shows no instance of any group.")
-
-
-def _is_unused(instance: Instance, snapshot: NodeSnapshot) -> bool:
-    """Also one that is still booting, since it would join open to pending pods."""
-    if snapshot.nodes is None or snapshot.pods is None:
-        return False
-    node = snapshot.node_of(instance)
-    return node is None or (bool(node["spec"].get("unschedulable")) and not snapshot.work_on(instance))
-
-
-def _terminate(aws: Aws, instance: str) -> None:
-    """Terminates an instance without a replacement. The autoscaler may have been quicker."""
-    try:
-        aws.autoscaling.terminate_instance_in_auto_scaling_group(
-            InstanceId=instance, ShouldDecrementDesiredCapacity=True
-        )
-    except AwsError:
-        (reservation,) = aws.ec2.describe_instances(InstanceIds=[instance])["Reservations"]
-        if reservation["Instances"][0]["State"]["Name"] in ("pending", "running"):
-            raise

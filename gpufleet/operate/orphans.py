@@ -33,6 +33,8 @@ _DERIVED = {
     "AccessEntry": "{clusterName}:{principalArn}",
     "AccessPolicyAssociation": "{clusterName}#{principalArn}#{policyArn}",
     "Addon": "{clusterName}:{addonName}",
+    "LifecycleHook": "{name}",
+    "Schedule": "{scheduledActionName}",
     "RolePolicy": "{role}:{name}",
     "RolePolicyAttachment": "{role}/{policyArn}",
     "Route": "{routeTableId}_{destinationCidrBlock}",

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpufleet.base.labels import GROUP_LABEL
-from gpufleet.base.manifests import holds
+from gpufleet.base.manifests import condition, holds
 from gpufleet.clients.aws import Object
+from gpufleet.deploy.cluster_writes.cordon import MARKS, REPAIR_MARK
 from gpufleet.fleet.accelerators import gpus_in
 from gpufleet.fleet.boot.console import excerpt
+from gpufleet.fleet.capacity.block import Block, Term
 from gpufleet.fleet.cost import as_number
 from gpufleet.operate.gpu_use import gpu_use
-from gpufleet.operate.snapshot import Instance, NodeSnapshot
+from gpufleet.operate.snapshot import Instance, NodeSnapshot, now
 
 
 def status(snapshot: NodeSnapshot) -> Object:
@@ -43,6 +45,7 @@ def _group(name: str, snapshot: NodeSnapshot) -> Object:
         "name": name,
         "maxSize": config.max_size if config else 0,
         "nodes": [_node(instance, snapshot) for instance in live],
+        "block": _block(name, snapshot),
         "hourly": as_number(sum(instance.hourly for instance in live)),
         "costSoFar": as_number(sum(instance.cost for instance in live)),
         "lastFailedLaunch": refusal
@@ -54,10 +57,57 @@ def _group(name: str, snapshot: NodeSnapshot) -> Object:
     }
 
 
+def _block(group: str, snapshot: NodeSnapshot) -> Object | None:
+    block = next((n.capacity for n in snapshot.fleet.nodes if n.group == group), None)
+    if not isinstance(block, Block):
+        return None
+    described = snapshot.attempt("Capacity Blocks", lambda: snapshot.aws.describe_reservation(block.id))
+    if not (described and "EndDate" in described):
+        return None
+    term = Term.of(described)
+    return {
+        "id": block.id,
+        "size": term.size,
+        "start": term.start.isoformat(),
+        "end": term.end.isoformat(),
+        "secondsToStart": max(round((term.start - now()).total_seconds()), 0),
+        "secondsLeft": max(round((term.drain - max(now(), term.start)).total_seconds()), 0),
+    }
+
+
+def _block_line(block: Object) -> str:
+    if block["secondsToStart"]:
+        state = f"begins in {duration(block['secondsToStart'])}, and lasts {duration(block['secondsLeft'])}"
+    else:
+        state = (
+            f"has {duration(block['secondsLeft'])} left until its nodes are drained"
+            if block["secondsLeft"]
+            else "is over"
+        )
+    return f"  The prepaid block {block['id']} of {block['size']} nodes {state}."
+
+
+def _gpu_fault(node: Object) -> str | None:
+    """What the monitoring agent or the device plugin says is wrong with a node's GPUs."""
+    health, status = condition(node, "AcceleratedHardwareReady"), node["status"]
+    if health.get("status") == "False":
+        reason = health.get("reason", "unknown")
+        return (
+            "GPU health unknown: the agent cannot reach DCGM (DCGMError)"
+            if reason == "DCGMError"
+            else f"GPU fault: {reason}"
+        )
+    if reason := node["metadata"].get("annotations", {}).get(REPAIR_MARK):
+        return f"GPU fault: {reason}"
+    offered, present = (gpus_in(status.get(key, {})) for key in ("allocatable", "capacity"))
+    return f"GPU fault: the device plugin offers {offered} of {present} GPUs" if offered < present else None
+
+
 def _node(instance: Instance, snapshot: NodeSnapshot) -> Object:
     node = snapshot.node_of(instance)
     # A type that neither the catalogue nor the stack describes has no vCPUs here.
     is_cpu_node = bool(instance.kind.vcpus) and not instance.kind.gpus
+    fault = _gpu_fault(node) if node else None
     if node is None:
         state = "not checked" if snapshot.nodes is None else "not joined"
     else:
@@ -71,7 +121,11 @@ def _node(instance: Instance, snapshot: NodeSnapshot) -> Object:
     return {
         "instance": instance.id,
         "type": instance.kind.name,
-        "state": state,
+        "state": "faulty" if state == "ready" and (fault or "").startswith("GPU fault") else state,
+        "fault": fault,
+        "cordonedBy": [
+            name for mark, name in MARKS.items() if node and mark in node["metadata"].get("annotations", {})
+        ],
         "ageSeconds": round(instance.seconds),
         "hourly": as_number(instance.hourly),
         "costSoFar": as_number(instance.cost),
@@ -102,6 +156,7 @@ def status_lines(found: Object) -> Iterator[str]:
             else ""
         )
         yield f"{group['name']}: {len(group['nodes'])} of {group['maxSize']} nodes{cost}"
+        yield from [_block_line(group["block"])] if group["block"] else []
         for node in group["nodes"]:
             yield from _node_lines(node)
         if refusal := group["lastFailedLaunch"]:
@@ -122,7 +177,13 @@ def _node_lines(node: Object) -> Iterator[str]:
     holders = node["holders"]
     facts = [
         node["type"],
-        node["state"],
+        node["state"]
+        + (
+            f" by {' and '.join(node['cordonedBy'])}"
+            if node["state"] == "cordoned" and node["cordonedBy"]
+            else ""
+        ),
+        *filter(None, [node["fault"]]),
         f"{duration(node['ageSeconds'])} old",
         f"{_dollars(node['costSoFar'])} so far",
     ]

@@ -1,13 +1,15 @@
 """`gpufleet verify`: takes a group from zero to one node and back, with a CUDA pod."""
 
+import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from gpufleet.base.labels import GROUP_LABEL
 from gpufleet.base.waiting import wait_until
 from gpufleet.clients.aws import Object
+from gpufleet.fleet.accelerators.base import TrialPod
 from gpufleet.fleet.node import NodeModel
 from gpufleet.fleet.placement import tolerations
 from gpufleet.operate.connection import StackConnection
@@ -24,57 +26,65 @@ class Failed(Exception):
     """The verification failed. The message says at which step."""
 
 
-def longest_seconds(node: NodeModel) -> int:
+def longest_seconds(node: NodeModel, trials: int) -> int:
     """How long a verification runs if every step times out."""
-    return node.boot_seconds + node.idle_seconds + 2 * SLACK_SECONDS
+    return node.boot_seconds + node.idle_seconds + (1 + trials) * SLACK_SECONDS
 
 
 @dataclass
 class Verification:
     """One run of `verify` on a group.
 
-    `phases` has the seconds that each took, and `output` what the pod printed.
+    `phases` has the seconds that each took, and `outputs` what each of the `trials` printed.
     """
 
     connection: StackConnection
     node: NodeModel
+    trials: Sequence[TrialPod]
     on_phase: Callable[[str, float], None]
     phases: dict[str, float] = field(default_factory=dict)
-    output: str = ""
+    outputs: dict[str, str] = field(default_factory=dict)
     started: datetime = field(default_factory=now)
+    _path: str = ""
 
     def run(self, from_zero: bool) -> None:
-        """Runs the test pod. Raises `Failed` if the pod does not succeed, or its node does not go."""
-        group, cluster = self.node.group, self.connection.cluster
-        self._path = f"{PODS}/{cluster.create(PODS, self._pod())['metadata']['name']}"
+        """Runs the test pods in turn. Raises `Failed` if one does not succeed, or if the node does not go."""
+        group, cluster, made = self.node.group, self.connection.cluster, []
         try:
-            if from_zero:
-                self._await("an instance launches", SLACK_SECONDS, lambda seen, _: seen.live(group))
-                self._await(
-                    "it joins",
-                    self.node.boot_seconds,
-                    lambda seen, _: any(map(seen.node_of, seen.live(group))),
-                )
-            self._await(
-                f"the pod gets a {'GPU' if self.node.gpus else 'node'}",
-                self.node.boot_seconds,
-                lambda _, pod: pod["spec"].get("nodeName"),
-            )
-            self._await(
-                "the pod runs",
-                SLACK_SECONDS,
-                lambda _, pod: pod["status"]["phase"] in ("Succeeded", "Failed"),
-            )
-            self.output = cluster.text(f"{self._path}/log")
-            if (cluster.get(self._path) or {}).get("status", {}).get("phase") != "Succeeded":
-                raise Failed(f"the pod failed. It printed:\n{self.output}")
+            for trial in self.trials:
+                # The name is chosen here, so that an interruption cannot lose it.
+                made.append(f"gpufleet-verify-{secrets.token_hex(4)}")
+                self._path = f"{PODS}/{made[-1]}"
+                cluster.create(PODS, self._pod(made[-1], trial))
+                if from_zero and not made[1:]:
+                    self._await("an instance launches", SLACK_SECONDS, lambda seen, _: seen.live(group))
+                    self._await(
+                        "it joins",
+                        self.node.boot_seconds,
+                        lambda seen, _: any(map(seen.node_of, seen.live(group))),
+                    )
+                self._follow(trial, f"the {trial.name} pod" if made[1:] else "the pod")
         finally:
-            cluster.delete(self._path)
+            for name in made:
+                cluster.delete(f"{PODS}/{name}")
         if from_zero:
             self._path = ""
             self._await(
                 "the node goes", self.node.idle_seconds + SLACK_SECONDS, lambda seen, _: not seen.live(group)
             )
+
+    def _follow(self, trial: TrialPod, title: str) -> None:
+        cluster, gets = self.connection.cluster, f"{title} gets a {'GPU' if self.node.gpus else 'node'}"
+        self._await(gets, self.node.boot_seconds, lambda _, pod: pod["spec"].get("nodeName"))
+        self._await(
+            f"{title} has its image", SLACK_SECONDS, lambda _, pod: pod["status"]["phase"] != "Pending"
+        )
+        self._await(
+            f"{title} runs", SLACK_SECONDS, lambda _, pod: pod["status"]["phase"] in ("Succeeded", "Failed")
+        )
+        output = self.outputs[trial.name] = cluster.text(f"{self._path}/log")
+        if (cluster.get(self._path) or {}).get("status", {}).get("phase") != "Succeeded":
+            raise Failed(f"{title} failed. It printed:\n{output}")
 
     def _await(self, phase: str, seconds: int, is_done: Callable[[NodeSnapshot, Object], object]) -> None:
         began, told = time.monotonic(), ""
@@ -100,20 +110,27 @@ class Verification:
         self.phases[phase] = round(time.monotonic() - began, 1)
         self.on_phase(phase, self.phases[phase])
 
-    def _pod(self) -> Object:
-        trial, resource = self.node.accelerator.trial_pod, self.node.accelerator.resource
-        resources = {"limits": {resource: 1}} if resource else {"requests": {"cpu": "100m"}}
-        container = {"name": trial.name, "image": trial.image, "resources": resources}
+    def _pod(self, name: str, trial: TrialPod) -> Object:
+        resource = self.node.accelerator.resource
+        container = {
+            "name": trial.name,
+            "image": trial.image,
+            "command": list(trial.command),
+            "resources": {"limits": {resource: trial.gpus}} if resource else {"requests": {"cpu": "100m"}},
+            # NCCL needs more shared memory than a container gets by default.
+            "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
+        }
         spec = {
             "restartPolicy": "Never",
             "activeDeadlineSeconds": SLACK_SECONDS,
             "nodeSelector": {GROUP_LABEL: self.node.group},
             "tolerations": tolerations(self.node.taints),
             "containers": [container],
+            "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
         }
         return {
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"generateName": "gpufleet-verify-"},
+            "metadata": {"name": name},
             "spec": spec,
         }

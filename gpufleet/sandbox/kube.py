@@ -140,6 +140,10 @@ def annotations(target: Mapping[str, Any]) -> dict[str, str]:
     return dict(target["metadata"].get("annotations") or {})
 
 
+def image_name(container: Mapping[str, Any]) -> str:
+    return str(container["image"].partition("@")[0].rpartition("/")[2].partition(":")[0])
+
+
 def kubeconfig(name: str, cluster: Mapping[str, str], user: Mapping[str, Any]) -> Object:
     return {
         "apiVersion": "v1",

@@ -12,7 +12,11 @@ _TEXT = {"type": "string"}
 _ALSO: dict[str, Schema] = {
     "ContainerConfig": _TEXT,
     "UserConfig": _TEXT,
-    "capacity": {"type": "object", "properties": {"reservation": _TEXT}, "additionalProperties": False},
+    "capacity": {
+        "type": "object",
+        "properties": {"reservation": _TEXT, "block": _TEXT},
+        "additionalProperties": False,
+    },
 }
 _OF_SOME_KINDS = ("name", "version", "zone")
 

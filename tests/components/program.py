@@ -50,6 +50,7 @@ class Account(mocks.Mocks):
     default_tags: dict = field(default_factory=dict)
     ip_family: str = "ipv4"
     dns: dict = field(default_factory=dict)
+    block: dict = field(default_factory=dict)
     # An existing cluster's add-on vpc-cni.
     cni: dict = field(default_factory=lambda: {"serviceAccountRoleArn": "arn:cni"})
     calls: list = field(init=False, default_factory=list)
@@ -114,6 +115,7 @@ class Account(mocks.Mocks):
             "getVpc": {"enableDnsSupport": True, "enableDnsHostnames": True} | self.dns,
             "getSecurityGroups": {"ids": ["sg-0000000a", "sg-0000000b"]},
             "getAddon": self.cni,
+            "getCapacityBlockReservation": self.block,
             "getCluster": {
                 "version": "1.36",
                 "endpoint": "https://theirs.example",

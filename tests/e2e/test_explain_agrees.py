@@ -22,12 +22,12 @@ from gpufleet.clients.kubernetes import ApiRefusal
 from gpufleet.fleet.pod import PodSpec
 from gpufleet.sandbox.aws import control_plane, moto_gaps
 from gpufleet.sandbox.aws.eks_cluster import ADDONS, addon_manifest
+from gpufleet.sandbox.kube import image_name
 from gpufleet.sandbox.processes import Server, stop_all, wait_for
 from gpufleet.sandbox.standins.devices import EFA, GPU, efa_count, gpus_of
 from gpufleet.sandbox.standins.fitting import Room
 from gpufleet.sandbox.standins.registration import node_from, node_of
 from gpufleet.sandbox.standins.scale_up import imagined_node
-from gpufleet.sandbox.standins.world import image_name
 from tests.components.program import deploy
 from tests.e2e import random_admission, random_cases
 from tests.support import fleet_of, gpufleet

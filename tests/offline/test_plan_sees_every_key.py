@@ -60,7 +60,8 @@ def stacks():
     )
     own["gpufleet:cluster"]["protect"] = True
     own["gpufleet:groups"]["train"]["securityGroupIds"] = ["sg-0000000a"]
-    return [own | {"gpufleet:mode": "asleep"}, *others]
+    others[1]["gpufleet:cluster"]["accelerators"] = ["amd"]
+    return [own | {"gpufleet:mode": "asleep", "gpufleet:repair": True}, *others]
 
 
 def key_of(place):

@@ -65,7 +65,11 @@ def kubeflow_releases(fleet: Fleet) -> tuple[list[Release], list[Finding]]:
     if "cert-manager" in fleet.stack.cluster.provided:
         components["cert-manager"] = [o for o in components["cert-manager"] if o["kind"] == "ClusterIssuer"]
     components["users"] = [
-        *(o for user in sorted(config.users, key=lambda u: u.email) for o in _objects_of(user, config)),
+        *(
+            o
+            for user in sorted(config.users, key=lambda u: u.email)
+            for o in _objects_of(user, config, fleet)
+        ),
         *(load_manifests(__package__, "access.yaml") if config.access else ()),
     ]
     patch([o for objects in components.values() for o in objects], config, fleet)
@@ -91,8 +95,11 @@ def component_paths(config: KubeflowConfig) -> dict[str, Sequence[str]]:
     return {**LAYOUT["components"], **{app.name: app.paths for app in apps_of(config)}}
 
 
-def _objects_of(user: UserConfig, config: KubeflowConfig) -> list[Manifest]:
-    return [*user_objects(user), *(each for app in apps_of(config) for each in app.user_objects(user.home))]
+def _objects_of(user: UserConfig, config: KubeflowConfig, fleet: Fleet) -> list[Manifest]:
+    return [
+        *user_objects(user, fleet),
+        *(each for app in apps_of(config) for each in app.user_objects(user.home)),
+    ]
 
 
 def _release_of(component: str, manifest: Manifest) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.base.manifests import Manifest, digest
 from gpufleet.config import UserConfig
-from gpufleet.fleet.accelerators import ACCELERATORS
+from gpufleet.fleet.fleet import Fleet
 
 
 def password_variable(email: str) -> str:
@@ -27,7 +27,7 @@ def in_namespace(namespace: str, api: str, kind: str, name: str, spec: object) -
     return {"apiVersion": api, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
 
 
-def user_objects(user: UserConfig) -> Iterator[Manifest]:
+def user_objects(user: UserConfig, fleet: Fleet) -> Iterator[Manifest]:
     """Yields a user's namespace, Profile and quota."""
     # A namespace that the Profile controller made would be deleted with its Profile, so gpufleet makes it.
     namespace = {
@@ -41,5 +41,5 @@ def user_objects(user: UserConfig) -> Iterator[Manifest]:
     if user.gpus is not None:
         # The quota is not in the Profile, since Helm does not update a kept custom resource that it takes
         # back.
-        limits = {f"requests.{each.resource}": str(user.gpus) for each in ACCELERATORS if each.resource}
+        limits = {f"requests.{each.resource}": str(user.gpus) for each in fleet.accelerators}
         yield in_namespace(user.home, "v1", "ResourceQuota", "gpus", {"hard": limits})

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 # So that waking leaves closed a node that someone else has cordoned.
 MARK = "gpufleet/cordoned"
+ROLL_MARK, REPAIR_MARK = "gpufleet/roll", "gpufleet/repair"
+# The annotation with which each part of gpufleet marks its cordons.
+MARKS = {MARK: "sleep", ROLL_MARK: "roll", REPAIR_MARK: "repair"}
 
 
 def cordon_for_mode(cluster: "ClusterApi", fleet: Fleet) -> None:
@@ -24,7 +27,10 @@ def cordon_for_mode(cluster: "ClusterApi", fleet: Fleet) -> None:
         )
         if is_due and (metadata["labels"][GROUP_LABEL], metadata["labels"].get(ZONE)) in groups:
             marked = {"annotations": {MARK: "true" if is_closed else None}}
+            stays_closed = is_closed or bool(
+                {ROLL_MARK, REPAIR_MARK} & metadata.get("annotations", {}).keys()
+            )
             cluster.patch(
                 f"/api/v1/nodes/{metadata['name']}",
-                {"metadata": marked, "spec": {"unschedulable": is_closed}},
+                {"metadata": marked, "spec": {"unschedulable": stays_closed}},
             )

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
+from gpufleet.fleet.accelerators.amd import Amd
 from gpufleet.fleet.accelerators.base import Accelerator
 from gpufleet.fleet.accelerators.none import NoAccelerator
 from gpufleet.fleet.accelerators.nvidia import Nvidia
 from gpufleet.fleet.catalogue.instances import InstanceType
 
-ACCELERATORS: tuple[Accelerator, ...] = (Nvidia(), NoAccelerator())
+ACCELERATORS: tuple[Accelerator, ...] = (Nvidia(), Amd(), NoAccelerator())
 
 
 def accelerator_of(kind: InstanceType) -> Accelerator:

@@ -23,6 +23,8 @@ class TrialPod:
     image: str
     success: str
     description: str
+    command: tuple[str, ...] = ()
+    gpus: int = 1
 
 
 class Accelerator(ABC):
@@ -57,6 +59,10 @@ class Accelerator(ABC):
     def labels(self, group: GroupConfig, types: Sequence[InstanceType]) -> dict[str, str]:
         """The labels that the accelerator adds to a group's nodes."""
         return {}
+
+    def trial_pods(self, node: NodeModel) -> list[TrialPod]:
+        """Every check that `gpufleet verify --all` runs on a group, starting with `trial_pod`."""
+        return [self.trial_pod]
 
     def advertised(self, node: NodeModel) -> int:
         """The amount of `resource` that a node offers."""

@@ -2,11 +2,12 @@
 
 from gpufleet.config import GroupConfig
 from gpufleet.fleet.capacity.base import Capacity
+from gpufleet.fleet.capacity.block import Block
 from gpufleet.fleet.capacity.on_demand import OnDemand
 from gpufleet.fleet.capacity.reservation import Reservation
 from gpufleet.fleet.capacity.spot import Spot
 
-CAPACITIES: tuple[type[Capacity], ...] = (OnDemand, Spot, Reservation)
+CAPACITIES: tuple[type[Capacity], ...] = (OnDemand, Spot, Reservation, Block)
 
 
 def capacity_of(group: GroupConfig) -> Capacity:

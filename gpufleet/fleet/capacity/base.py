@@ -4,13 +4,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import ClassVar
 
 from gpufleet.base.errors import Finding
 from gpufleet.base.labels import Taint
 from gpufleet.config import GroupConfig
 from gpufleet.fleet.catalogue.instances import InstanceType
-from gpufleet.fleet.node import NodeModel
+from gpufleet.fleet.node import NodeModel, ZoneShare
 
 
 @dataclass(frozen=True, order=True)
@@ -32,6 +33,18 @@ class LaunchSettings:
     on_demand_percent: int = 100
     strategy: str = "prioritized"
     reservation: str | None = None
+    market: str | None = None
+    # How long an instance is held when the group shrinks, so that its node can be drained.
+    drain_seconds: int = 0
+
+
+@dataclass(frozen=True)
+class ScheduledSize:
+    """A time at which AWS sets an Auto Scaling group's minimum, maximum and desired size to `size`."""
+
+    name: str
+    time: datetime
+    size: int
 
 
 # By the letters that a type's name starts with: the family's name, and the codes of its two quotas.
@@ -59,6 +72,10 @@ class Capacity(ABC):
     taints: ClassVar[tuple[Taint, ...]] = ()
     # True if the on-demand price is only the most that a node costs.
     is_discounted: ClassVar[bool] = False
+    # True if the instances were paid for in advance. They then count toward no quota of vCPUs.
+    is_prepaid: ClassVar[bool] = False
+    # True if AWS takes the nodes back with a warning, so that the termination handler should drain them.
+    ends_with_notice: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -85,6 +102,14 @@ class Capacity(ABC):
         """The number of nodes that are paid for while the group has no work."""
         return group.min_size
 
+    def bounds(self, share: ZoneShare) -> tuple[int, int]:
+        """An Auto Scaling group's minimum and maximum at this moment, in a stack that is awake."""
+        return share.min_size, share.max_size
+
+    def schedule(self, share: ZoneShare) -> list[ScheduledSize]:
+        """The changes of an Auto Scaling group's size that lie ahead."""
+        return []
+
     def quota(self, kind: InstanceType) -> Quota:
         """The quota that an instance of this type counts toward."""
         name, code, _ = quota_family(kind)
@@ -96,4 +121,7 @@ class Capacity(ABC):
 
     def replaces_nodes_of(self, earlier: "Capacity") -> bool:
         """Whether AWS terminates the running nodes when a group changes from `earlier` to this."""
-        return self.launch.on_demand_percent != earlier.launch.on_demand_percent
+        # The nodes of a market of their own would lose the schedule that drains them in time.
+        has_market = self.launch.market or earlier.launch.market
+        is_other = self.setting != earlier.setting
+        return is_other if has_market else self.launch.on_demand_percent != earlier.launch.on_demand_percent

@@ -39,7 +39,7 @@ def check_reservation(node: NodeModel, described: Mapping[str, Any] | None) -> I
         ("AvailabilityZone", node.shares[0].zone, "Change zones"),
         ("InstancePlatform", "Linux/UNIX", "Use another reservation"),
         ("Tenancy", "default", "Use a reservation on shared hardware"),
-        ("ReservationType", "default", "gpufleet cannot launch into a Capacity Block"),
+        ("ReservationType", "default", f"Write `capacity: {{block: {name}}}`"),
     ):
         if (theirs := described.get(field, ours)) != ours:
             yield Finding(path, f"{name} has the {field} {theirs}, and the group needs {ours}. {fix}.")

@@ -20,6 +20,7 @@ class Spot(Capacity):
     labels: ClassVar[Mapping[str, str]] = {CAPACITY_LABEL: "spot"}
     taints = (SPOT_TAINT,)
     is_discounted = True
+    ends_with_notice = True
 
     @classmethod
     def is_named_by(cls, setting: str) -> bool:

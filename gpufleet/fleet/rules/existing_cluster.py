@@ -61,7 +61,10 @@ def check_addons(fleet: Fleet, addons: list[str]) -> Iterator[Finding]:
     """Warns of each EKS add-on that the stack needs and the cluster lacks."""
     cluster = fleet.stack.cluster
     needs = {
-        "eks-pod-identity-agent": "autoscaler" not in cluster.provided or identities(fleet),
+        "eks-pod-identity-agent": "autoscaler" not in cluster.provided
+        or identities(fleet)
+        or fleet.stack.repair,
+        "eks-node-monitoring-agent": fleet.stack.repair,
         "aws-ebs-csi-driver": "storage-class" not in cluster.provided,
     }
     for addon in (name for name, is_needed in needs.items() if is_needed and name not in addons):

@@ -1,6 +1,7 @@
 """What may go wrong once a pod is placed, and what a verdict cannot take into account."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gpufleet.base.document import PLACEHOLDER, peek
 from gpufleet.base.errors import show
@@ -49,8 +50,9 @@ def cautions(pod: Pod, role: Role, places: Sequence[Place], is_alone: bool) -> I
     with_gpus = [node for node in nodes if node.gpus]
     if places and not places[0].is_known:
         yield "the room, labels and taints of the cluster's own nodes are not checked."
-        if pod.wants_gpu and not any(each.tolerates(GPU_TAINT) for each in pod.tolerations):
-            fix = f"add {{key: {GPU_RESOURCE}, operator: Exists}} to {pod.dialect.tolerations}"
+        gpu = next((name for name, amount in pod.requests.items() if amount and spellings.is_gpu(name)), None)
+        if gpu and not any(each.tolerates(replace(GPU_TAINT, key=gpu)) for each in pod.tolerations):
+            fix = f"add {{key: {gpu}, operator: Exists}} to {pod.dialect.tolerations}"
             yield f"this cluster adds no toleration by itself. If its GPU nodes are tainted, {fix}."
     if with_gpus and not (pod.wants_gpu or pod.spec.other("resourceClaims")):
         zero = f"its limit of 0 for {GPU_RESOURCE}" if GPU_RESOURCE in pod.requests else "its toleration"

@@ -144,6 +144,15 @@ def size_message(name: str, pod: Pod, place: Place) -> str:
     """Explains a request that is too large for the place, with the fix."""
     amount = pod.requests[name]
     asked = f"it asks for {_words(name, amount)}"
+    if (
+        name not in place.room
+        and place.zone is None
+        and (maker := name.removesuffix(".com/gpu")) in ("amd", "nvidia")
+    ):
+        return (
+            f"{asked}, for which the stack installs no device plugin. "
+            f"Add {maker} to gpufleet:cluster.accelerators."
+        )
     if name not in place.room:
         return f"{asked}, which the nodes do not have. {spellings.resource_advice(name)}"
     room = place.room[name]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from gpufleet.base.labels import GPU_RESOURCE, Taint
+from gpufleet.base.labels import Taint
 from gpufleet.base.quantity import parse_quantity
 from gpufleet.fleet.cluster import AnyCluster, ExistingEks
 from gpufleet.fleet.fleet import Fleet
@@ -64,17 +64,17 @@ def places_in(fleet: Fleet, node: NodeModel) -> Iterator[Place]:
 def _outside_groups(fleet: Fleet) -> Place:
     cluster = fleet.cluster
     if isinstance(cluster, AnyCluster):
-        return _unknown_nodes(None, has_gpus=True)
+        return _unknown_nodes(None, [str(each.resource) for each in fleet.accelerators])
     if isinstance(cluster, ExistingEks):
-        return _unknown_nodes(cluster.zone, has_gpus=False)
+        return _unknown_nodes(cluster.zone, [])
     system, labels = cluster.system, cluster.system.labels_in(cluster.zone)
     room = _room(system.allocatable, system.max_pods, fleet.daemons_on([labels]))
     return Place(None, cluster.zone, labels, labels, (), room, system.max_size)
 
 
-def _unknown_nodes(zone: str | None, has_gpus: bool) -> Place:
+def _unknown_nodes(zone: str | None, devices: list[str]) -> Place:
     """They are taken to have room, and any label but ours."""
-    names = [*Resources().quantities(), "pods", *([GPU_RESOURCE] if has_gpus else [])]
+    names = [*Resources().quantities(), "pods", *devices]
     return Place(None, zone, {}, {}, (), dict.fromkeys(names, Decimal(2**63)), max_nodes=1000, is_known=False)
 
 

@@ -55,4 +55,6 @@ def _where(verdict: Verdict) -> str:
         default="",
     )
     price = per_hour(verdict.hourly).replace("unknown", "an unknown price")
+    if any(place.node and place.node.capacity.is_prepaid for place in verdict.nodes):
+        also = f", besides a prepaid Capacity Block, and only while that lasts{also}"
     return f"runs on {started}, for {most}{price}{also}"

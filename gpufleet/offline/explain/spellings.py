@@ -94,9 +94,7 @@ def label_advice(expression: Expression, node: NodeModel | None, nodes: Sequence
     if key in _GROUP_LABELS and node:
         return f"Here a group is picked with {GROUP_LABEL}: {node.group}."
     if key in _CAPACITY_LABELS:
-        return (
-            f"Here only a spot group has such a label, {CAPACITY_LABEL}: spot, and a taint of the same words."
-        )
+        return f"Here a spot group has the label {CAPACITY_LABEL}: spot, and a taint of the same words."
     if OTHER_CLOUDS.search(key):
         return "That label is another cloud's. Remove it."
     if key.startswith("nvidia.com/"):

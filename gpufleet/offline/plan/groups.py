@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.config.hook import PHASES
 from gpufleet.fleet.change import Change, Rules, compare, difference
-from gpufleet.fleet.cost import per_hour
+from gpufleet.fleet.cost import node_price
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.hooks import Hook
 from gpufleet.fleet.node import NodeModel
@@ -57,7 +57,7 @@ def group_changes(old: Fleet, new: Fleet) -> Iterator[Change]:
 def addition(node: NodeModel) -> Change:
     """The change for a new group."""
     sizes = f"{node.config.min_size} to {node.config.max_size} x {' or '.join(node.config.instance_types)}"
-    return Change(f"group/{node.group}", "none", f"is added: {sizes}, {per_hour(node.hourly)} each")
+    return Change(f"group/{node.group}", "none", f"is added: {sizes}, {node_price(node)} each")
 
 
 def zones_losing(old: NodeModel, fleet: Fleet, cause: TerminationCause) -> dict[str, int]:

@@ -12,7 +12,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
-from gpufleet.sandbox.aws import ec2_extras, eks_api, launches, moto_gaps, quotas
+from gpufleet.sandbox.aws import ec2_extras, eks_api, launches, moto_gaps, quotas, schedules
 from gpufleet.sandbox.aws.calls import recording
 from gpufleet.sandbox.aws.denials import denying
 from gpufleet.sandbox.aws.retries import answering_once
@@ -27,6 +27,7 @@ def main(folder: Path) -> None:
     launches.enforce(folder)
     moto = DomainDispatcherApplication(create_backend_app)
     lock = threading.Lock()
+    schedules.serve(lock)
 
     def one_at_a_time(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         with lock:  # moto's models are not safe for threads

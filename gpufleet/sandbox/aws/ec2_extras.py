@@ -1,6 +1,7 @@
 """Placement groups and capacity reservations, which moto lacks."""
 
 import uuid
+from datetime import UTC, datetime
 from typing import Any
 
 from moto.core.responses import ActionResult
@@ -13,7 +14,12 @@ _reservations: dict[str, dict[str, Any]] = {}
 
 def serve() -> None:
     calls = (create_placement_group, describe_placement_groups, delete_placement_group)
-    for call in (*calls, create_capacity_reservation, describe_capacity_reservations):
+    of_reservations = (
+        create_capacity_reservation,
+        modify_capacity_reservation,
+        describe_capacity_reservations,
+    )
+    for call in (*calls, *of_reservations):
         setattr(EC2Response, call.__name__, call)
 
 
@@ -52,8 +58,16 @@ def delete_placement_group(call: Any) -> ActionResult:
 
 
 def create_capacity_reservation(call: Any) -> ActionResult:
+    """With a StartDate, this makes a Capacity Block. On AWS that takes a purchase."""
     name = f"cr-{uuid.uuid4().hex[:17]}"
-    keys = ("InstanceType", "AvailabilityZone", "InstancePlatform", "PlacementGroupArn", "Tenancy")
+    keys: tuple[str, ...] = (
+        "InstanceType",
+        "AvailabilityZone",
+        "InstancePlatform",
+        "PlacementGroupArn",
+        "Tenancy",
+    )
+    keys += ("StartDate", "EndDate")
     given = {key: value for key in keys if (value := call._get_param(key))}
     count = call._get_param("InstanceCount")
     _reservations[name] = {
@@ -68,6 +82,39 @@ def create_capacity_reservation(call: Any) -> ActionResult:
 
 def describe_capacity_reservations(call: Any) -> ActionResult:
     names = call._get_param("CapacityReservationIds", [])
-    return ActionResult(
-        {"CapacityReservations": _named(_reservations, names, "InvalidCapacityReservationId.NotFound")}
+    found = _named(_reservations, names, "InvalidCapacityReservationId.NotFound")
+    return ActionResult({"CapacityReservations": list(map(_at_present, found))})
+
+
+def modify_capacity_reservation(call: Any) -> ActionResult:
+    """Stands for the extension of a block."""
+    _reservations[call._get_param("CapacityReservationId")]["EndDate"] = call._get_param("EndDate")
+    return ActionResult({"Return": True})
+
+
+def _at_present(reservation: dict[str, Any]) -> dict[str, Any]:
+    if "StartDate" not in reservation:
+        return reservation
+    start, end = (
+        datetime.fromisoformat(str(reservation[key])).replace(tzinfo=UTC) for key in ("StartDate", "EndDate")
     )
+    state = "scheduled" if datetime.now(UTC) < start else "active" if datetime.now(UTC) < end else "expired"
+    count = reservation["TotalInstanceCount"]
+    return reservation | {
+        "ReservationType": "capacity-block",
+        "State": state,
+        "TotalInstanceCount": count if state == "active" else 0,
+        "Tags": [{"Key": "aws:ec2capacityreservation:incrementalRequestedQuantity", "Value": str(count)}],
+    }
+
+
+def refusal_of(template: dict[str, Any]) -> str:
+    """Why EC2 would not launch from a template that names a Capacity Block."""
+    target = template.get("CapacityReservationSpecification", {}).get("CapacityReservationTarget", {})
+    block = _at_present(_reservations.get(target.get("CapacityReservationId"), {}))
+    if (
+        "StartDate" in block
+        and template.get("InstanceMarketOptions", {}).get("MarketType") != "capacity-block"
+    ):
+        return "The market type (purchasing) option is not valid."
+    return "The Capacity Reservation is not active." if block.get("State", "active") != "active" else ""

@@ -13,7 +13,7 @@ from moto.core.utils import utcnow
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 from moto.ec2.responses.general import General
 
-from gpufleet.sandbox.aws import quotas
+from gpufleet.sandbox.aws import ec2_extras, quotas
 from gpufleet.sandbox.faults import fault
 
 # As Auto Scaling words them.
@@ -73,6 +73,10 @@ def _refusal(group: Any, name: str, folder: Path) -> str:
         return int(INSTANCE_TYPES[kind]["VCpuInfo"]["DefaultVCpus"])
 
     backend, code = group.autoscaling_backend, quotas.code_of(name, _is_spot(group))
+    if refusal := ec2_extras.refusal_of(
+        group.ec2_launch_template.get_version(group.launch_template_version).data
+    ):
+        return refusal
     running = backend.ec2_backend.all_running_instances()
     used = sum(
         vcpus(i.instance_type)

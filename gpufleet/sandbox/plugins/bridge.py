@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from gpufleet.sandbox.plugins import capacity_blocks
 from gpufleet.sandbox.plugins.adapter import Change, Difference, Failure, Values
 from gpufleet.sandbox.plugins.shapes import Shape
 from gpufleet.sandbox.plugins.terraform import Terraform, decode, errors
@@ -94,6 +95,8 @@ class Bridge:
         )
 
     def invoke(self, function: str, arguments: Values) -> Values:
+        if function == capacity_blocks.TOKEN:
+            return capacity_blocks.read_block(arguments)
         name, shape = self._find(function)
         reply = self._provider.checked("ReadDataSource", type_name=name, config=shape.to_terraform(arguments))
         return dict(shape.to_pulumi(decode(reply.state)))

@@ -19,6 +19,7 @@ from gpufleet.sandbox.standins.nodes import Nodes
 from gpufleet.sandbox.standins.pods import run_pods
 from gpufleet.sandbox.standins.real_programs import RealPrograms
 from gpufleet.sandbox.standins.services import serve_services
+from gpufleet.sandbox.standins.termination import drain_ending_nodes
 from gpufleet.sandbox.standins.volumes import provide_volumes
 from gpufleet.sandbox.standins.world import World
 
@@ -30,6 +31,7 @@ def main(folder: Path, region: str) -> None:
     steps: list[Callable[[World], None]] = [run_laptop]
     if region:
         steps = [Nodes(serve_logs(kube)).step, provide_volumes, provide_load_balancers, Autoscaler().step]
+        steps.append(drain_ending_nodes)
     real = RealPrograms()
     if supplied_programs():
         serve_services(kube, real.webhooks)

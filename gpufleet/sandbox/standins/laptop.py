@@ -1,4 +1,4 @@
-"""One node with one GPU and a disk, as minikube has. It knows nothing of AWS."""
+"""One node with a disk and one GPU of each maker, as minikube has. It knows nothing of AWS."""
 
 from gpufleet.sandbox.kube import annotations, place
 from gpufleet.sandbox.standins.devices import GPU
@@ -23,7 +23,8 @@ def run_laptop(world: World) -> None:
         "kind": "Node",
         "metadata": {"name": NAME, "labels": _LABELS},
     }
-    room = _ROOM | {GPU: "1" if world.running("k8s-device-plugin") else "0"}
+    plugins = ["rocm/" in pod["spec"]["containers"][0]["image"] for pod in world.running("k8s-device-plugin")]
+    room = _ROOM | {GPU: str(int(False in plugins)), "amd.com/gpu": str(int(True in plugins))}
     if not world.nodes:
         world.kube.call("POST", "storageclasses", "", body=_CLASS)
         world.kube.apply(node)

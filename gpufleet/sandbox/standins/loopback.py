@@ -7,6 +7,7 @@ from functools import cache
 
 import yaml
 
+from gpufleet.sandbox.kube import Object, image_name
 from gpufleet.sandbox.processes import LOOPBACK
 from gpufleet.sandbox.programs import supplied
 from gpufleet.sandbox.standins.authority import issue_into
@@ -99,3 +100,11 @@ PROGRAMS = (
 @cache
 def supplied_programs() -> dict[str, Program]:
     return {program.name: program for program in PROGRAMS if supplied(program.name)}
+
+
+# gpufleet's own loop is a Python script in a ConfigMap, so it always runs.
+REPAIR = Program("node-repair", lambda launch: [f"--account={launch.container.root}"])
+
+
+def program_for(container: Object) -> Program | None:
+    return REPAIR if container["name"] == REPAIR.name else supplied_programs().get(image_name(container))

@@ -97,7 +97,12 @@ def _report(world: World, node: Object, template: Object) -> None:
     ready = str(bool(world.running("aws-node", node)))
     if condition(node, "Ready").get("status") != ready:
         conditions = [
-            {"type": "Ready", "status": ready, "lastHeartbeatTime": now(), "lastTransitionTime": now()}
+            {"type": "Ready", "status": ready, "lastHeartbeatTime": now(), "lastTransitionTime": now()},
+            *(
+                each
+                for each in node["status"].get("conditions", ())
+                if each["type"] == "AcceleratedHardwareReady"
+            ),
         ]
         world.kube.patch("nodes", node, {"status": {"conditions": conditions}})
     kind = world.instance_type(node["metadata"]["labels"]["node.kubernetes.io/instance-type"])

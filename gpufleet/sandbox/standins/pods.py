@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from gpufleet.base.manifests import holds
 from gpufleet.sandbox.faults import fault
-from gpufleet.sandbox.kube import Object, place
-from gpufleet.sandbox.standins.world import World, image_name, now
+from gpufleet.sandbox.kube import Object, image_name, place
+from gpufleet.sandbox.standins.world import World, now
 
 
 def run_pods(world: World, start: Callable[[World, Object], bool]) -> None:
@@ -37,8 +37,11 @@ def run_pods(world: World, start: Callable[[World, Object], bool]) -> None:
 
 
 def _is_brief(pod: Object) -> bool:
-    """NVIDIA's samples and Docker's hello-world end at once. Any other pod runs until it is deleted."""
-    return all(image_name(each) in ("cuda-sample", "hello-world") for each in pod["spec"]["containers"])
+    """The test pods of `gpufleet verify` end at once. Any other pod runs until it is deleted."""
+    containers = pod["spec"]["containers"]
+    return all(
+        image_name(each) in ("cuda-sample", "hello-world") or each["name"] == "nccl" for each in containers
+    )
 
 
 def _announce_pull(world: World, pod: Object) -> None:

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import socket
+import sys
 import time
 from dataclasses import dataclass
 
@@ -12,8 +13,8 @@ from gpufleet.sandbox.kube import Object, kubeconfig, labels, place
 from gpufleet.sandbox.processes import LOOPBACK, Server, free_ports
 from gpufleet.sandbox.programs import supplied
 from gpufleet.sandbox.standins.containers import Container
-from gpufleet.sandbox.standins.loopback import Launch, Program, supplied_programs
-from gpufleet.sandbox.standins.world import World, image_name
+from gpufleet.sandbox.standins.loopback import REPAIR, Launch, Program, program_for
+from gpufleet.sandbox.standins.world import World
 
 RESTART_SECONDS = 10
 
@@ -33,14 +34,14 @@ class RealPrograms:
 
     def start(self, world: World, pod: Object) -> bool:
         """Starts the pod's program, if that is supplied and not running. Says whether the pod is ready."""
-        found = [spec for spec in pod["spec"]["containers"] if image_name(spec) in supplied_programs()]
-        if not found:
+        spec = next((spec for spec in pod["spec"]["containers"] if program_for(spec)), None)
+        if not (spec and (program := program_for(spec))):
             return True
-        program, uid = supplied_programs()[image_name(found[0])], pod["metadata"]["uid"]
+        uid = pod["metadata"]["uid"]
         last = self._by_pod.get(uid)
         if not last or (not last.server.is_running() and time.time() - last.started > RESTART_SECONDS):
             root = world.kube.folder / "pods" / place(pod)[1]
-            self._by_pod[uid] = self._launch(world, program, Container(world.kube, pod, found[0], root))
+            self._by_pod[uid] = self._launch(world, program, Container(world.kube, pod, spec, root))
         return not program.webhook_port or _is_listening(self._by_pod[uid].port)
 
     def step(self, world: World) -> None:
@@ -61,7 +62,13 @@ class RealPrograms:
         flags = program.prepare(Launch(container, port, [each.partition(":")[0] for each in addresses]))
         server = Server(container.root, program.name)
         logging.info("starting %s; see %s", program.name, server.log)
-        server.start([supplied(program.name), *container.arguments(), *flags], _environment(world, container))
+        arguments = container.arguments()
+        command = (
+            [sys.executable, container.path(arguments.pop(0))]
+            if program is REPAIR
+            else [supplied(program.name)]
+        )
+        server.start([*command, *arguments, *flags], _environment(world, container))
         self.webhooks.update(dict.fromkeys(addresses, port))
         return _Process(server, port, time.time())
 
@@ -70,6 +77,8 @@ def _write_kubeconfig(container: Container) -> None:
     kube, pod = container.kube, container.pod
     cluster = {"server": kube.endpoint, "certificate-authority": str(kube.certificate)}
     token = kube.token_of(place(pod)[0], pod["spec"]["serviceAccountName"])
+    container.path("token").write_text(token)
+    container.path("ca.crt").write_bytes(kube.certificate.read_bytes())
     container.path("kubeconfig").write_text(json.dumps(kubeconfig("pod", cluster, {"token": token})))
 
 
@@ -79,10 +88,16 @@ def _environment(world: World, container: Container) -> dict[str, str]:
     ours = {
         "AWS_ACCESS_KEY_ID": POD_KEY if world.region and world.has_role(container.pod) else "",
         "KUBECONFIG": str(container.path("kubeconfig")),
+        "NO_PROXY": LOOPBACK,
         "TMPDIR": str(container.path("/tmp")),
         "HTTP_PROXY": world.kube.proxy,
         "HTTPS_PROXY": world.kube.proxy,
     }
+    if program_for(container.spec) is REPAIR:
+        ours |= {
+            "KUBERNETES_SERVICE_HOST": LOOPBACK,
+            "KUBERNETES_SERVICE_PORT": world.kube.endpoint.rpartition(":")[2],
+        }
     return kept | container.variables() | ours
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from gpufleet.base.manifests import holds
 from gpufleet.sandbox.environment import aws_client
-from gpufleet.sandbox.kube import Kube, Object, place
+from gpufleet.sandbox.kube import Kube, Object, image_name, place
 from gpufleet.sandbox.standins.loopback import supplied_programs
 
 
@@ -70,10 +70,6 @@ class World:
 @cache
 def _instance_type(region: str, name: str) -> Object:
     return dict(aws_client("ec2", region).describe_instance_types(InstanceTypes=[name])["InstanceTypes"][0])
-
-
-def image_name(container: Object) -> str:
-    return str(container["image"].partition("@")[0].rpartition("/")[2].partition(":")[0])
 
 
 def tags_of(resource: Object) -> dict[str, str]:

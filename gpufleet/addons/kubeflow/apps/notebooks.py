@@ -11,12 +11,11 @@ from gpufleet.addons.kubeflow.apps.pipelines import PIPELINES_LABEL
 from gpufleet.addons.kubeflow.upstream import NotUpstream, editing, overwrite
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
-from gpufleet.base.labels import GPU_RESOURCE, GROUP_LABEL
+from gpufleet.base.labels import GROUP_LABEL
 from gpufleet.base.manifests import Manifest
 from gpufleet.base.yamlfile import dump_documents
 from gpufleet.config import KubeflowConfig
 from gpufleet.config.fields import seconds
-from gpufleet.fleet.accelerators import ACCELERATORS
 from gpufleet.fleet.cluster import AnyCluster, NewEks
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.node import NodeModel
@@ -25,12 +24,6 @@ from gpufleet.fleet.pod import node_affinity
 
 # Loading CUDA's libraries alone outgrows upstream's limit of 1.2Gi, and /dev/shm counts towards it too.
 MEMORY_GIB, MEMORY_LIMIT_FACTOR = 4, 3
-# Only EKS adds this toleration by itself.
-_ANY_GPU = {
-    "groupKey": "gpu",
-    "displayName": "Tainted GPU nodes",
-    "tolerations": [{"key": GPU_RESOURCE, "operator": "Exists"}],
-}
 
 
 class Notebooks(KubeflowApp):
@@ -65,15 +58,15 @@ def _fill_form(objects: Sequence[Manifest], fleet: Fleet, config: KubeflowConfig
     with editing(objects, "kubeflow/jupyter-web-app-config-*", "kubeflow/jupyter-web-app-deployment") as data:
         document = yaml.load(data["spawner_ui_config.yaml"], yaml.CSafeLoader)
         form = document["spawnerFormDefaults"]
-        vendors = [
-            {"limitsKey": each.resource, "uiName": each.vendor} for each in ACCELERATORS if each.resource
-        ]
+        vendors = [{"limitsKey": each.resource, "uiName": each.vendor} for each in fleet.accelerators]
         overwrite(form["gpus"]["value"], vendor=vendors[0]["limitsKey"], vendors=vendors)
         overwrite(form["affinityConfig"], options=[_group_choice(fleet, node) for node in groups])
         choices = [_toleration_choice(node) for node in groups if _own_taints(node)]
-        overwrite(
-            form["tolerationGroup"], options=[_ANY_GPU] if isinstance(fleet.cluster, AnyCluster) else choices
-        )
+        if isinstance(fleet.cluster, AnyCluster):
+            # Only EKS adds these tolerations by itself.
+            any_gpu = [{"key": each.resource, "operator": "Exists"} for each in fleet.accelerators]
+            choices = [{"groupKey": "gpu", "displayName": "Tainted GPU nodes", "tolerations": any_gpu}]
+        overwrite(form["tolerationGroup"], options=choices)
         needed = [image for node in groups if (image := node.accelerator.notebook_image(node))]
         if not isinstance(fleet.cluster, NewEks):
             # The cluster's own nodes may have any GPU.

@@ -8,6 +8,7 @@ from gpufleet.base.errors import Finding
 from gpufleet.base.labels import ACCELERATOR_LABEL, GPU_PRESENT_LABEL, GPU_RESOURCE, GPU_TAINT, SHARING_LABEL
 from gpufleet.base.manifests import Manifest
 from gpufleet.config import GroupConfig
+from gpufleet.fleet.accelerators import amd
 from gpufleet.fleet.accelerators.base import Accelerator, TrialPod
 from gpufleet.fleet.accelerators.nvidia.boot import driver_steps
 from gpufleet.fleet.accelerators.nvidia.device_plugin import CONFIG_ON_NODE, whole_gpu_plugin
@@ -19,7 +20,7 @@ from gpufleet.fleet.accelerators.nvidia.sharing import (
     plugin_config,
     shares_of_a_gpu,
 )
-from gpufleet.fleet.boot.steps import File, Step
+from gpufleet.fleet.boot.steps import File, Step, shipped
 from gpufleet.fleet.catalogue.instances import InstanceType
 from gpufleet.fleet.cluster import ClusterKind
 from gpufleet.fleet.image import Image
@@ -37,7 +38,7 @@ class Nvidia(Accelerator):
     trial_pod = TrialPod("vector-add", pins.VECTOR_ADD_IMAGE, "Test PASSED", "a CUDA kernel")
 
     def is_in(self, kind: InstanceType) -> bool:
-        return kind.gpus > 0
+        return kind.gpus > 0 and not kind.name.startswith(amd.FAMILY)
 
     def image(self, group: GroupConfig, types: Sequence[InstanceType], kubernetes: str) -> Image:
         driver, release = Driver.of(types, group), pins.KUBERNETES[kubernetes].ami_release
@@ -67,6 +68,17 @@ class Nvidia(Accelerator):
             GPU_PRESENT_LABEL: "true",
             **({SHARING_LABEL: "mig" if group.sharing.mig else "time-slices"} if group.sharing else {}),
         }
+
+    def trial_pods(self, node: NodeModel) -> list[TrialPod]:
+        if node.gpus < 2 or node.config.sharing or node.image.architecture != "x86_64":
+            return [self.trial_pod]
+        command = ("torchrun", "--standalone", f"--nproc-per-node={node.gpus}", "--no-python", "python", "-c")
+        image, what = (
+            pins.TRAINING_RUNTIMES["torch-distributed"][0],
+            f"an NCCL all-reduce over {node.gpus} GPUs",
+        )
+        script = shipped("nccl-check.txt", __package__)
+        return [self.trial_pod, TrialPod("nccl", image, "NCCL PASSED", what, (*command, script), node.gpus)]
 
     def advertised(self, node: NodeModel) -> int:
         return node.gpus * shares_of_a_gpu(node)

@@ -1,0 +1,173 @@
+"""An EC2 Capacity Block that the user has bought. Its nodes start with it, and are drained before it ends."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, ClassVar
+
+from gpufleet.base.errors import Finding
+from gpufleet.base.labels import CAPACITY_LABEL
+from gpufleet.fleet.capacity.base import Capacity, LaunchSettings, ScheduledSize
+from gpufleet.fleet.catalogue.instances import InstanceType
+from gpufleet.fleet.node import NodeModel, ZoneShare
+
+MARKET = "capacity-block"
+# Until a block begins, EC2 gives its size as 0, and has the real size in this tag.
+SIZE_TAG = "aws:ec2capacityreservation:incrementalRequestedQuantity"
+# EC2 starts to terminate 30 minutes before the end, or 60 for an UltraServer. Draining starts 10 earlier.
+_LEAD, _ULTRASERVER_LEAD, DRAIN_SECONDS = timedelta(minutes=40), timedelta(minutes=70), 540
+_USABLE = ("payment-pending", "pending", "scheduled", "active", "expired")
+
+
+@dataclass(frozen=True)
+class Term:
+    """What AWS says of a block. `size` is 0 if that is not known."""
+
+    start: datetime
+    end: datetime
+    size: int
+    instance_type: str
+    zone: str
+    state: str
+
+    @classmethod
+    def of(cls, described: Mapping[str, Any]) -> "Term":
+        """Reads one item of EC2's DescribeCapacityReservations."""
+        tagged = next((tag["Value"] for tag in described.get("Tags", ()) if tag["Key"] == SIZE_TAG), 0)
+        return cls(
+            described["StartDate"],
+            described["EndDate"],
+            int(described.get("TotalInstanceCount") or tagged),
+            *(described[key] for key in ("InstanceType", "AvailabilityZone", "State")),
+        )
+
+    @property
+    def drain(self) -> datetime:
+        """When the nodes are drained."""
+        return self.end - (_ULTRASERVER_LEAD if "-gb" in self.instance_type else _LEAD)
+
+
+@dataclass(frozen=True)
+class Block(Capacity):
+    """Prepaid instances of one type in one zone, between two dates.
+
+    Only a deployment knows the `term`, and sets `as_of` to the time from which its sizes must hold.
+    """
+
+    term: Term | None = None
+    as_of: datetime | None = None
+
+    labels: ClassVar[Mapping[str, str]] = {CAPACITY_LABEL: "block"}
+    is_prepaid = True
+    ends_with_notice = True
+
+    @classmethod
+    def is_named_by(cls, setting: str) -> bool:
+        return setting.startswith("block ")
+
+    @property
+    def id(self) -> str:
+        """The id of the block's capacity reservation."""
+        return self.setting.removeprefix("block ")
+
+    @property
+    def launch(self) -> LaunchSettings:
+        return LaunchSettings(reservation=self.id, market=MARKET, drain_seconds=DRAIN_SECONDS)
+
+    def rank(self, types: Sequence[InstanceType]) -> tuple[float, bool]:
+        return 0, False
+
+    def hourly(self, kind: InstanceType, zone: str) -> float:
+        return 0
+
+    def bounds(self, share: ZoneShare) -> tuple[int, int]:
+        """The scheduled actions change these behind Pulumi's back, so they are derived from the clock."""
+        if self.term and self.as_of and not self.term.start <= self.as_of < self.term.drain:
+            return 0, 0
+        return share.max_size, share.max_size
+
+    def schedule(self, share: ZoneShare) -> list[ScheduledSize]:
+        if not (self.term and self.as_of):
+            return []
+        both = (
+            ScheduledSize("start", self.term.start, share.max_size),
+            ScheduledSize("end", self.term.drain, 0),
+        )
+        return [each for each in both if each.time > self.as_of]
+
+    def rules(self, node: NodeModel, path: str) -> Iterator[Finding]:
+        if node.types[1:] or node.shares[1:]:
+            yield Finding(
+                f"{path}.capacity", "a Capacity Block is for one type in one zone. List one of each."
+            )
+        if not node.types[0].name.startswith("p"):
+            message = f"AWS sells no Capacity Block of {node.types[0].name}. Write the block's type."
+            yield Finding(f"{path}.instanceTypes", message)
+        if node.config.min_size:
+            message = "has no effect, since all of a Capacity Block's nodes run while it lasts. Remove it."
+            yield Finding(f"{path}.minSize", message, "warning")
+        if "max_size" not in node.config.model_fields_set:
+            message = (
+                "has no maxSize, so `check`, `plan` and `explain` count one node, while a deployment starts "
+                "all of the block's. Write the block's size."
+            )
+            yield Finding(path, message, "warning", reads=(f"{path}.maxSize",))
+
+
+def with_term(node: NodeModel, term: Term, as_of: datetime) -> NodeModel:
+    """A group with the dates and the size of its block. A lower `maxSize` leaves part of the block unused."""
+    written = [node.config.max_size] if "max_size" in node.config.model_fields_set or not term.size else []
+    size = min([*written, *filter(None, [term.size])])
+    shares = tuple(replace(share, min_size=0, max_size=size) for share in node.shares)
+    return replace(node, capacity=Block(node.capacity.setting, term, as_of), shares=shares)
+
+
+def check_block(node: NodeModel, term: Term | None, mode: str) -> Iterator[Finding]:
+    """Checks a group against its block, which is None if AWS has no such block."""
+    path, name, config = f"gpufleet:groups.{node.group}", node.capacity.launch.reservation, node.config
+    if term is None:
+        message = (
+            f"{name} is no Capacity Block in this account and region. Check its id, or write `reservation`."
+        )
+        yield Finding(f"{path}.capacity", message)
+        return
+    for key, theirs, ours in (
+        ("instanceTypes", term.instance_type, node.types[0].name),
+        ("zones", term.zone, node.shares[0].zone),
+    ):
+        if theirs != ours:
+            yield Finding(
+                f"{path}.{key}", f"the block {name} is for {theirs}, and not for {ours}. Write {theirs}."
+            )
+    if term.state not in _USABLE:
+        yield Finding(
+            f"{path}.capacity", f"the block {name} is {term.state}. Use another, or remove the group."
+        )
+    elif term.drain <= datetime.now(UTC):
+        message = (
+            f"the block {name} is over, so the group has no node. Remove the group, or give it another block."
+        )
+        yield Finding(f"{path}.capacity", message, "warning")
+    elif mode != "awake":
+        message = (
+            f"the stack is {mode}, so no node of the prepaid block {name} starts. "
+            f"It begins {when(term.start)}."
+        )
+        yield Finding(f"{path}.capacity", message, "warning")
+    elif not term.size:
+        message = (
+            f"the size of the block {name} could not be read, so the group gets its maxSize, "
+            f"{config.max_size}."
+        )
+        yield Finding(f"{path}.maxSize", message, "warning")
+    elif "max_size" in config.model_fields_set and term.size != config.max_size:
+        effect = "The rest is paid for and unused" if term.size > config.max_size else "No more can start"
+        message = (
+            f"is {config.max_size}, and the block {name} holds {term.size}. {effect}. Write {term.size}."
+        )
+        yield Finding(f"{path}.maxSize", message, "warning")
+
+
+def when(time: datetime) -> str:
+    """Writes a time for people."""
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

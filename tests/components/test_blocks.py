@@ -1,0 +1,80 @@
+"""What an apply declares for a Capacity Block's group before, during and after the block."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pulumi
+import pytest
+
+from tests.components.program import deploy
+from tests.offline.workloads import pod
+from tests.support import config, errors_of
+
+ID = f"cr-{1:017}"
+GROUP = {"instanceTypes": "p5.48xlarge", "maxSize": 4, "capacity": {"block": ID}, "efa": True}
+NOW = datetime.now(UTC).replace(microsecond=0)
+
+
+def block(start_hours, end_hours, **others):
+    start, end = ((NOW + timedelta(hours=hours)).isoformat() for hours in (start_hours, end_hours))
+    facts = {"instanceType": "p5.48xlarge", "availabilityZone": "us-east-1a", "state": "active"}
+    return {
+        "startDate": start,
+        "endDate": end,
+        "instanceCount": 4,
+        "reservationType": "capacity-block",
+        **facts,
+        **others,
+    }
+
+
+@pytest.mark.parametrize(
+    ("hours", "mode", "sizes", "actions"),
+    [
+        ((2, 26), "awake", (0, 0), {"start-train": 4, "end-train": 0}),
+        ((2, 26), "asleep", (0, 0), {"end-train": 0}),
+        ((-2, 22), "awake", (4, 4), {"end-train": 0}),
+        ((-2, 22), "asleep", (0, 4), {"end-train": 0}),
+        ((-24, 0.5), "awake", (0, 0), {}),
+        ((-48, -24), "awake", (0, 0), {}),
+    ],
+)
+def test_the_sizes_and_the_schedule_follow_the_clock(hours, mode, sizes, actions):
+    deployment = deploy(config(GROUP, mode=mode), block=block(*hours))
+    group, scheduled = deployment.one("Group").inputs, [each.inputs for each in deployment.all("Schedule")]
+    assert (group["minSize"], group["maxSize"]) == sizes
+    assert {each["scheduledActionName"]: each["minSize"] for each in scheduled} == actions
+    assert all(each["minSize"] == each["maxSize"] == each["desiredCapacity"] for each in scheduled)
+    ends = [datetime.fromisoformat(each["startTime"]) for each in scheduled if not each["minSize"]]
+    assert all(end == NOW + timedelta(hours=hours[1], minutes=-40) for end in ends)
+    assert "mixedInstancesPolicy" not in group and not deployment.all("PlacementGroup")
+    assert deployment.one("LaunchTemplate", "train").inputs["instanceMarketOptions"] == {
+        "marketType": "capacity-block"
+    }
+    assert deployment.one("LifecycleHook").inputs["heartbeatTimeout"] < 600
+
+
+@pytest.mark.parametrize(
+    ("group", "facts", "words"),
+    [
+        ({}, {"availabilityZone": "us-east-1c"}, "Write us-east-1c"),
+        ({}, {"instanceType": "p5en.48xlarge"}, "Write p5en.48xlarge"),
+        ({}, {"state": "payment-failed"}, "is payment-failed"),
+        ({"capacity": {"reservation": ID}}, {}, "is a Capacity Block"),
+    ],
+)
+def test_a_block_that_does_not_match_stops_the_preview(group, facts, words):
+    with pytest.raises(pulumi.RunError, match=words):
+        deploy(config(GROUP | group), block=block(2, 26, **facts))
+
+
+def test_a_block_is_prepaid_and_needs_no_quota(run, save):
+    stack = save("stack.yaml", {"config": config(GROUP)})
+    checked = json.loads(run("check", "--json", "-f", stack).stdout)
+    assert checked["cost"]["ceilingHourly"] < 1
+    assert [quota["name"] for quota in checked["quotas"]] == ["On-Demand Standard instances"]
+    assert "prepaid" in run("check", "-f", stack).stdout
+    assert "prepaid Capacity Block" in run("explain", "-f", stack, save("pod.yaml", pod())).stdout
+    other = save("other.yaml", {"config": config(GROUP | {"capacity": {"block": f"cr-{2:017}"}})})
+    assert "terminates-nodes" in run("plan", "--from", stack, "-f", other).stdout
+    assert "sells no Capacity Block" in errors_of(config({"capacity": {"block": ID}}))[0]
