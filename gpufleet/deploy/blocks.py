@@ -23,7 +23,8 @@ def read_blocks(
 ) -> tuple[Fleet, list[Finding]]:
     """Returns the fleet with the term of each block, and what is wrong with the blocks."""
     as_of = datetime.now(UTC) + (RUN_TIME if deployed.identity else FIRST_RUN_TIME)
-    nodes, findings = [], []
+    nodes = []
+    findings: list[Finding] = []
     for node in fleet.nodes:
         name, path = node.capacity.launch.reservation, f"gpufleet:groups.{node.group}.capacity"
         if isinstance(node.capacity, Block):

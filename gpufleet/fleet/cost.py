@@ -93,7 +93,7 @@ def _group(node: NodeModel) -> Item:
     config = node.config
     disk = prices.disk(config.disk_size, config.disk_type) + prices.throughput(node.disk_throughput)
     return Item(
-        f"group {node.group}",
+        f"group {node.group}" + (" (disks; its block is prepaid)" if node.capacity.is_prepaid else ""),
         node.most_hourly + disk,
         node.capacity.billed_when_idle(config),
         config.max_size,

@@ -16,7 +16,7 @@ def test_the_nodes_start_and_end_with_the_block(project):
     with project.running("-s", "dev"):
         probe, ec2 = project.probe, project.sandbox.aws("ec2")
         project.up()
-        start = datetime.now(UTC) + timedelta(seconds=170)
+        start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=170)
         block = ec2.create_capacity_reservation(
             InstanceType="p5.48xlarge",
             InstancePlatform="Linux/UNIX",

@@ -76,8 +76,8 @@ def test_roll_puts_new_work_on_a_new_node_while_the_old_job_runs_to_its_end(proj
     project.succeed("wake", "--yes")
     assert cordoned(project) == {old}
     deploy(project, True, one=SMALL | {"minSize": 1, "maxSize": 2, "ami": "v20260917"})
-    new = start(project, "next")
     assert "no room" not in project.succeed("roll")
+    new = start(project, "next")
     assert sorted([old, new]) == project.probe.instances("one") and len(project.probe.get("pods")) == 2
     project.probe.delete_pod("long")
     assert "Every old node has gone" in project.succeed("roll", "--wait")
