@@ -28,6 +28,7 @@ test: setup
 	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadfile
 
 e2e: setup
+	$(MAKE) --directory official e2e
 	$(BIN)/pytest -m e2e --numprocesses $(E2E_JOBS) --dist loadfile
 
 official: setup
@@ -37,6 +38,9 @@ official: setup
 bench: setup
 	$(BIN)/python -m tests.bench.answers
 	$(BIN)/python -m tests.bench.kubeflow
+	$(BIN)/python -m tests.bench.people
+	$(MAKE) --directory official e2e
+	$(BIN)/python -m tests.bench.usage
 
 lint: setup
 	$(BIN)/ruff check .

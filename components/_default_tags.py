@@ -7,6 +7,7 @@ from typing import TypeVar
 import pulumi
 import pulumi_aws as aws
 
+from gpufleet.addons.backups import BACKUP_TAG
 from gpufleet.addons.eks import EBS, EksAddon
 from gpufleet.fleet.default_tags import DefaultTags
 from gpufleet.fleet.fleet import Fleet
@@ -42,8 +43,9 @@ def scaling_group_tags(
 def addon_settings(addon: EksAddon, fleet: Fleet, defaults: DefaultTags) -> pulumi.Input[str] | None:
     """An add-on's configuration. Claims' tags go here, since a StorageClass's parameters cannot change."""
     settings = addon.settings(fleet)
-    if addon is EBS and defaults.for_claims:
-        settings.setdefault("controller", {})["extraVolumeTags"] = defaults.for_claims
+    tags = {**defaults.for_claims, **({BACKUP_TAG: fleet.id} if fleet.stack.backups else {})}
+    if addon is EBS and tags:
+        settings.setdefault("controller", {})["extraVolumeTags"] = tags
         return _concealed(json.dumps(settings), defaults)
     return json.dumps(settings) if settings else None
 

@@ -66,7 +66,12 @@ def lay_foundation(name: str, found: Preflight, args: GpuFleetArgs, child: Child
         assert account.existing_cluster, "AWS has described the existing cluster"
         seen = account.existing_cluster
         eks = Eks(
-            kind.name, seen.endpoint, seen.certificate_authority, seen.service_cidr, seen.security_group_id
+            kind.name,
+            seen.endpoint,
+            seen.certificate_authority,
+            seen.service_cidr,
+            seen.security_group_id,
+            seen.token_issuer,
         )
         login = json.dumps(kubeconfig(kind, seen.endpoint, seen.certificate_authority, fleet.login))
         cluster = SuppliedCluster(name, SuppliedClusterArgs(fleet, login), child())
@@ -83,7 +88,7 @@ def lay_foundation(name: str, found: Preflight, args: GpuFleetArgs, child: Child
         PodIdentity(
             f"{name}-{each.name}",
             PodIdentityArgs(fleet, account, each, eks, passed),
-            child("cluster", "podIdentities", "kubeflow"),
+            child("cluster", "podIdentities", "kubeflow", "teams"),
         )
     return Foundation(eks.name, cluster, identity, OnAws(subnets, eks, groups))
 
@@ -100,16 +105,18 @@ def _network(
             return pulumi.Output.all(value, identity).apply(lambda both: str(both[0]))
 
         subnets = {zone: once_checked(each) for zone, each in passed.subnets.items()}
-        return _supplied(once_checked(passed.vpc_id), subnets, account), identity
+        return _supplied(once_checked(passed.vpc_id), subnets, account, fleet.eks.zone), identity
     if vpc_id := fleet.stack.network.vpc_id:
-        return _supplied(vpc_id, account.supplied_subnets, account), fleet.stack.identity
+        return _supplied(vpc_id, account.supplied_subnets, account, fleet.eks.zone), fleet.stack.identity
     return Network(name, NetworkArgs(fleet, account), child()).subnets, fleet.stack.identity
 
 
 def _supplied(
-    vpc_id: pulumi.Input[str], subnets: Mapping[str, pulumi.Input[str]], account: Account
+    vpc_id: pulumi.Input[str], subnets: Mapping[str, pulumi.Input[str]], account: Account, home: str
 ) -> Subnets:
-    return Subnets(vpc_id, subnets, [subnets[zone] for zone in sorted(account.control_plane_zones)])
+    two_zones = list(dict.fromkeys([home, *account.control_plane_zones]))[:2]
+    control_plane = [subnets[zone] for zone in sorted(account.control_plane_zones)]
+    return Subnets(vpc_id, subnets, control_plane, [subnets[zone] for zone in two_zones if zone in subnets])
 
 
 def _checked_identity(

@@ -9,6 +9,7 @@ import pulumi_aws as aws
 
 from gpufleet.base.manifests import digest
 from gpufleet.deploy.account import Account
+from gpufleet.fleet.addon import ServiceRole
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.tags import stack_tags
 
@@ -56,7 +57,7 @@ def make_role(
 ) -> Role:
     """Creates a role that a service may assume. `policies` holds ARNs, or the names of AWS's own policies."""
     opts = pulumi.ResourceOptions(parent=parent)
-    actions = ["sts:AssumeRole"] if trusted == NODES else ["sts:AssumeRole", "sts:TagSession"]
+    actions = ["sts:AssumeRole"] + ["sts:TagSession"] * (trusted in (PODS, CONTROL_PLANE))
     role = aws.iam.Role(
         name,
         name_prefix=name_prefix(fleet, purpose),
@@ -73,3 +74,33 @@ def make_role(
             for arn in sorted(arns)
         ],
     )
+
+
+def make_pod_role(
+    name: str,
+    purpose: str,
+    wanted: ServiceRole,
+    cluster_name: pulumi.Input[str],
+    fleet: Fleet,
+    account: Account,
+    parent: pulumi.Resource,
+) -> tuple[list[pulumi.Resource], aws.eks.PodIdentityAssociation]:
+    """Creates the role of a service account in kube-system. Returns its policies and its association."""
+    child = pulumi.ResourceOptions(parent=parent)
+    role = make_role(name, purpose, PODS, fleet, account, parent, wanted.policies)
+    policies = list(role.attachments)
+    if wanted.statements:
+        document = policy_document(*wanted.statements)
+        policies.append(
+            aws.iam.RolePolicy(name, name=purpose, role=role.role.name, policy=document, opts=child)
+        )
+    association = aws.eks.PodIdentityAssociation(
+        name,
+        cluster_name=cluster_name,
+        namespace="kube-system",
+        service_account=wanted.service_account,
+        role_arn=role.role.arn,
+        tags=stack_tags(fleet),
+        opts=child,
+    )
+    return policies, association

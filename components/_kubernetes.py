@@ -12,7 +12,7 @@ from gpufleet.base.labels import STACK_TAG
 from gpufleet.base.manifests import Manifest, annotate, object_id
 from gpufleet.fleet.fleet import Fleet
 
-WORKLOADS = ("DaemonSet", "Deployment")
+WORKLOADS = ("DaemonSet", "Deployment", "StatefulSet")
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def make_objects(
     for manifest in sorted(map(copy.deepcopy, manifests), key=lambda m: m["kind"] in WORKLOADS):
         if target.owner:
             annotate(manifest, STACK_TAG, target.owner)
-        if manifest["kind"] in ("DaemonSet", "Service"):
-            # Else a node that is still booting, or a group at zero, would fail the update.
+        if manifest["kind"] in ("DaemonSet", "Service", "StatefulSet"):
+            # Else a node that is still booting, a group at zero or a hibernated stack would fail the update.
             annotate(manifest, "pulumi.com/skipAwait", "true")
         if manifest["kind"] in WORKLOADS:
             make_object(name, manifest, target.options(parent, [*supporting, *after]))

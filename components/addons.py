@@ -11,7 +11,6 @@ from gpufleet.base.manifests import Manifest, annotate
 from gpufleet.deploy.preflight import Preflight
 from gpufleet.fleet.addon import Addon, Section
 from gpufleet.fleet.cluster import NewEks
-from gpufleet.fleet.tags import stack_tags
 
 from . import _iam
 from ._foundation import Foundation
@@ -58,24 +57,8 @@ class Addons(pulumi.ComponentResource):
         fleet, account = self._args.found.fleet, self._args.found.account
         if not (account and (wanted := addon.role(fleet))):
             return []
-        child = pulumi.ResourceOptions(parent=self)
-        role = _iam.make_role(self._prefix, addon.name, _iam.PODS, fleet, account, self, wanted.policies)
-        policies = list(role.attachments)
-        if wanted.statements:
-            document = _iam.policy_document(*wanted.statements)
-            policies.append(
-                aws.iam.RolePolicy(
-                    self._prefix, name=addon.name, role=role.role.name, policy=document, opts=child
-                )
-            )
-        association = aws.eks.PodIdentityAssociation(
-            self._prefix,
-            cluster_name=self._args.cluster_name,
-            namespace="kube-system",
-            service_account=wanted.service_account,
-            role_arn=role.role.arn,
-            tags=stack_tags(fleet),
-            opts=child,
+        policies, association = _iam.make_pod_role(
+            self._prefix, addon.name, wanted, self._args.cluster_name, fleet, account, self
         )
         return [*policies, self._in_force(association, objects)]
 

@@ -9,6 +9,7 @@ import pulumi_kubernetes as k8s
 
 from gpufleet.addons.eks import EksAddon, eks_addons
 from gpufleet.addons.kubeflow.releases import ACCESS_GROUP
+from gpufleet.addons.shared_storage import mount_role
 from gpufleet.deploy.account import Account
 from gpufleet.deploy.state import DeployedState
 from gpufleet.fleet.cluster import NewEks
@@ -44,6 +45,7 @@ class Cluster(pulumi.ComponentResource):
     eks: Eks
     kubeconfig: pulumi.Output[str]
     target: Target
+    system_groups: list[aws.eks.NodeGroup]
 
     def __init__(self, name: str, args: ClusterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("gpufleet:index:Cluster", name, None, opts)
@@ -62,6 +64,7 @@ class Cluster(pulumi.ComponentResource):
             fleet, args.cluster.system, args.account, self._eks, subnet_id, node_addons
         )
         system = SystemGroup(f"{name}-system", system_args, pulumi.ResourceOptions(parent=self))
+        self.system_groups = system.groups
         services = [
             self._addon(addon, system.groups) for addon in eks_addons(fleet) if not addon.precedes_nodes
         ]
@@ -88,6 +91,7 @@ class Cluster(pulumi.ComponentResource):
             self._eks.certificate_authority.data.apply(str),
             self._eks.kubernetes_network_config.service_ipv4_cidr.apply(str),
             self._eks.vpc_config.cluster_security_group_id.apply(str),
+            self._eks.identities[0].oidcs[0].issuer,
             node_addons,
         )
         self.target = Target(provider, self._eks)
@@ -177,6 +181,14 @@ class Cluster(pulumi.ComponentResource):
                 aws.eks.AddonPodIdentityAssociationArgs(role_arn=role.role.arn, service_account=account)
             ]
             after = [*after, *role.attachments]
+        fleet, aws_account = self._args.fleet, self._args.account
+        if mounting := mount_role(addon.word, fleet, aws_account.partition):
+            # A pod gets its credentials when it is created, so the role must come before the driver.
+            purpose = f"{addon.word}-mounts"
+            policies, association = _iam.make_pod_role(
+                f"{self._prefix}-{purpose}", purpose, mounting, self._eks.name, fleet, aws_account, self
+            )
+            after = [*after, *policies, association]
         # EKS waits for the add-on's pods after an update, and none can start while the stack is hibernated.
         ignored = ["configurationValues"] if self._args.fleet.stack.mode == "hibernated" else None
         return aws.eks.Addon(

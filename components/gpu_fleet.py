@@ -7,7 +7,9 @@ import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
 from gpufleet.addons.kubeflow.addon import KubeflowAddon
-from gpufleet.addons.kubeflow.apps import DATABASE_CREDENTIALS
+from gpufleet.addons.kubeflow.apps import database_credentials
+from gpufleet.addons.kubeflow.users import password_holders
+from gpufleet.addons.shared_storage import record_of
 from gpufleet.deploy import engine
 from gpufleet.deploy.cluster_writes.writer import ClusterWriter
 from gpufleet.deploy.preflight import Preflight, preflight
@@ -17,6 +19,7 @@ from gpufleet.fleet.node import NodeModel
 
 from ._foundation import OnAws, lay_foundation
 from ._kubernetes import Target
+from ._services import add_services
 from .addons import install_addons
 from .arguments import GpuFleetArgs, program_inputs
 from .kubeflow import Kubeflow, KubeflowArgs
@@ -60,7 +63,8 @@ class GpuFleet(pulumi.ComponentResource):
             )
         addons = install_addons(name, found, foundation, self._child("cluster"))
         after = [addons[other] for other in KubeflowAddon.follows if other in addons]
-        passwords = self._kubeflow(name, found, interrupted, foundation.cluster.target, after)
+        late = add_services(name, found, foundation, self._child)
+        passwords = self._kubeflow(name, found, interrupted, foundation.cluster.target, after, late)
         # Pulumi refuses to delete a protected resource, so turning `protect` off leaves this one unprotected.
         if fleet.stack.cluster.protect or found.deployed.outputs("Protection") is not None:
             protection = ProtectionArgs(fleet.stack.cluster.protect, self._parts)
@@ -85,6 +89,7 @@ class GpuFleet(pulumi.ComponentResource):
                 "fingerprint": applied,
                 "identity": foundation.identity,
                 **({"networkIsPassed": True} if args.network else {}),
+                **({"storage": record_of(fleet.stack)} if fleet.stack.storage else {}),
                 "version": found.deployed.version if is_hibernated else version("gpufleet"),
             }
         )
@@ -135,22 +140,28 @@ class GpuFleet(pulumi.ComponentResource):
         interrupted: dict[str, int],
         target: Target,
         after: list[pulumi.Resource],
+        late: dict[str, pulumi.Input[str]],
     ) -> dict[str, pulumi.Output[str]]:
-        """Returns the users' passwords."""
+        """Installs the Helm releases, and returns the users' passwords."""
+        stack = found.fleet.stack
         # Made with or without Kubeflow, since its volumes outlive it.
-        names = [credential.name for credential in DATABASE_CREDENTIALS]
+        names = database_credentials(
+            stack.kubeflow,
+            lambda each: found.deployed.outputs("RandomPassword", f"databases-{each}") is not None,
+        )
         databases = Passwords(f"{name}-databases", PasswordsArgs(names), self._child())
-        if not (config := found.fleet.stack.kubeflow):
+        if not found.charts:
             return {}
-        emails = [user.email for user in config.users]
         args = KubeflowArgs(
             found.charts,
-            emails,
+            password_holders(stack),
             databases,
             interrupted,
             target,
             after,
-            is_hibernated=found.fleet.stack.mode == "hibernated",
+            is_hibernated=stack.mode == "hibernated",
+            late=late,
+            client_secret=stack.login_secret,
         )
         return Kubeflow(f"{name}-kubeflow", args, self._child()).passwords
 

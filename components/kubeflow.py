@@ -1,4 +1,4 @@
-"""Kubeflow, as staged Helm releases of generated charts."""
+"""Kubeflow, the teams and their storage, as staged Helm releases of generated charts."""
 
 import base64
 import json
@@ -7,9 +7,17 @@ from dataclasses import dataclass
 
 import pulumi
 import pulumi_kubernetes as k8s
+from pydantic import SecretStr
 
 from gpufleet.addons.kubeflow.chart import RECEIPT_LABEL, RELEASE_NAMESPACE, Chart
-from gpufleet.addons.kubeflow.credentials import LOGIN_CREDENTIALS, Generated, PasswordHash, Secret, Value
+from gpufleet.addons.kubeflow.credentials import (
+    LOGIN_CREDENTIALS,
+    ClientSecret,
+    Generated,
+    PasswordHash,
+    Secret,
+    Value,
+)
 from gpufleet.base.manifests import Manifest, annotate, digest
 
 from ._kubernetes import Target, make_object
@@ -24,7 +32,8 @@ class KubeflowArgs:
     """The arguments of `Kubeflow`.
 
     `after` is what Kubeflow's pods need: storage, and an autoscaler to make room for them. `interrupted`
-    gives the revision at which an earlier run left each unfinished release.
+    gives the revision at which an earlier run left each unfinished release. `late` has the values for the
+    charts' placeholders.
     """
 
     charts: Sequence[Chart]
@@ -34,6 +43,8 @@ class KubeflowArgs:
     target: Target
     after: Sequence[pulumi.Resource]
     is_hibernated: bool
+    late: Mapping[str, pulumi.Input[str]]
+    client_secret: SecretStr | None
 
 
 class Kubeflow(pulumi.ComponentResource):
@@ -68,6 +79,9 @@ class Kubeflow(pulumi.ComponentResource):
                 return self._random[name].result
             case PasswordHash(email):
                 return self._random[email].bcrypt_hash
+            case ClientSecret():
+                assert self._args.client_secret, "a rule demands loginSecret along with login"
+                return pulumi.Output.secret(self._args.client_secret.get_secret_value())
             case _:
                 return pulumi.Output.from_input(value)
 
@@ -89,8 +103,10 @@ class Kubeflow(pulumi.ComponentResource):
     ) -> pulumi.Resource:
         name = chart.release.name
         values: dict[str, object] = {"objects": chart.digests}
+        if chart.late_keys:
+            values["late"] = {key: self._args.late[key] for key in chart.late_keys}
         if chart.restarts_with_secrets:
-            # Each value is long and random, so its digest gives nothing away.
+            # Long and random values are among these, so their digest gives nothing away.
             held = [
                 self._value(value) for secret in chart.release.secrets for value in secret.values.values()
             ]
@@ -113,6 +129,7 @@ class Kubeflow(pulumi.ComponentResource):
             # For each object Helm would parse an OpenAPI document, only to find that the API server can
             # validate fields, and then check nothing.
             disable_openapi_validation=True,
+            skip_await=None if chart.release.is_awaited else True,
             timeout=TIMEOUT_SECONDS,
             max_history=3,
             opts=self._options([*after, *secrets]).merge(pulumi.ResourceOptions(ignore_changes=ignored)),

@@ -46,16 +46,20 @@ class Network(pulumi.ComponentResource):
             self._subnet(f"control-plane-{number}", zone, block, fixed).id
             for number, (zone, block) in enumerate(ranges, 1)
         ]
-        public = self._public_subnet(network.public_subnet(cidr))
+        home, ingress = args.fleet.eks.zone, args.fleet.stack.ingress
+        other = next(index for index, zone in enumerate(args.account.control_plane_zones) if zone != home)
+        is_public = bool(ingress and not ingress.internal)
+        public = self._public_subnets([home, args.account.control_plane_zones[other]][: 1 + is_public], fixed)
         table, routes = self._route_table("private"), []
         if args.fleet.stack.mode != "hibernated":
-            routes.append(self._way_out("private", table, nat_gateway_id=self._nat_gateway(public).id))
+            routes.append(self._way_out("private", table, nat_gateway_id=self._nat_gateway(public[0]).id))
         nodes = {}
         for zone in args.fleet.zones:
             subnet = self._subnet(f"nodes-{zone}", zone, network.node_subnet(cidr, zone), self._child)
             # The id comes through the association, so whatever uses it waits for a way out.
             nodes[zone] = self._associate(f"nodes-{zone}", subnet, table, routes)
-        self.subnets = Subnets(self._vpc.id, nodes, control_plane)
+        for_ingress = public if is_public else [nodes[home], control_plane[other]]
+        self.subnets = Subnets(self._vpc.id, nodes, control_plane, for_ingress)
         self.register_outputs({"vpcId": self._vpc.id})
 
     def _tags(self, part: str) -> dict[str, str]:
@@ -102,15 +106,20 @@ class Network(pulumi.ComponentResource):
         )
         return pulumi.Output.all(subnet.id, association.id).apply(lambda ids: str(ids[0]))
 
-    def _public_subnet(self, block: str) -> pulumi.Output[str]:
+    def _public_subnets(self, zones: list[str], fixed: pulumi.ResourceOptions) -> list[pulumi.Output[str]]:
+        """The first is in the home zone. Only a public load balancer needs the second."""
         gateway = aws.ec2.InternetGateway(
             self._prefix, vpc_id=self._vpc.id, tags=self._tags("internet"), opts=self._child
         )
-        subnet = self._subnet("public", self._fleet.eks.zone, block, self._child)
         table = self._route_table("public")
-        return self._associate(
-            "public", subnet, table, [self._way_out("public", table, gateway_id=gateway.id)]
-        )
+        routes = [self._way_out("public", table, gateway_id=gateway.id)]
+        ranges = network.public_subnets(self._fleet.stack.network.cidr)
+        return [
+            self._associate(part, self._subnet(part, zone, block, opts), table, routes)
+            for zone, part, block, opts in zip(
+                zones, ("public", "public-2"), ranges, (self._child, fixed), strict=False
+            )
+        ]
 
     def _nat_gateway(self, subnet_id: pulumi.Output[str]) -> aws.ec2.NatGateway:
         name = self._prefix

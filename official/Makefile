@@ -19,7 +19,10 @@ $(OUT)/pulumi-resource-kubernetes: kubernetes/go.mod kubernetes/go.sum kubernete
 	cd kubernetes && $(BUILD) -o $@ -ldflags "-s -w -X $(PLUGIN)/pkg/version.Version=$(PLUGIN_VERSION)" .
 
 # Only `make e2e` uses these, since CI has no time to build them.
-e2e: $(E2E)/kueue $(E2E)/prometheus $(E2E)/promtool
+e2e: $(E2E)/kueue $(E2E)/prometheus $(E2E)/promtool $(E2E)/kube-state-metrics
+
+$(E2E)/kube-state-metrics: kube-state-metrics/go.mod kube-state-metrics/go.sum
+	cd kube-state-metrics && $(BUILD) -o $@ -ldflags "-s -w" k8s.io/kube-state-metrics/v2
 
 $(E2E)/kueue: kueue/go.mod kueue/go.sum
 	cd kueue && $(BUILD) -o $@ -ldflags "-s -w" sigs.k8s.io/kueue/cmd/kueue

@@ -156,3 +156,20 @@ def git(folder, *arguments):
 # conda-forge packages that only the tests use.
 SHELLCHECK = ("shellcheck=0.11",)
 WORKFLOW_TOOLS = ("actionlint=1.7", "gh=2", *SHELLCHECK)
+
+
+LAB = ROOT / "examples/stacks/Pulumi.teams.yaml"
+CLIENT_SECRET = "the-client-secret-$HOME"
+
+
+def lab(**changes):
+    """The `config` of the lab with two teams. A key that is changed to None is removed."""
+    values = dict(read_stack_file(LAB).values) | {f"gpufleet:{key}": value for key, value in changes.items()}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def built(name):
+    """A program that `make e2e` builds from Go modules."""
+    if not (path := ROOT / ".gpufleet/e2e-bin" / name).is_file():
+        unavailable(f"{name} is not built. Run `make -C official e2e`.")
+    return path

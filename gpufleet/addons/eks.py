@@ -12,14 +12,15 @@ from gpufleet.fleet.cluster import EksCluster
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.own_pods import requesting
 from gpufleet.fleet.pod import PodSpec
-from gpufleet.fleet.system import SYSTEM_LABELS
+from gpufleet.fleet.system import SYSTEM_LABELS, SystemLoad
 
 CNI_POLICY = "AmazonEKS_CNI_Policy"
 
 
 def optional_addons(stack: StackConfig) -> set[str]:
     """The words of the optional add-ons that a stack lists, or that its other keys need."""
-    return {*stack.cluster.addons, *(["node-monitoring"] if stack.repair else [])}
+    drivers = (storage.type for storage in stack.storage.values())
+    return {*stack.cluster.addons, *drivers, *(["node-monitoring"] if stack.repair else [])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class EksAddon(Addon):
 
     `word` turns an optional add-on on in `cluster.addons`. `requests` holds the millicores and MiB of its
     DaemonSet's pod, from its upstream chart. `selector_at` is the path in its settings to the node selector
-    of its Deployment. An add-on that `precedes_nodes` must exist before any node can become ready.
+    of its Deployment, and `load` is what that Deployment requests. An add-on that `precedes_nodes` must exist
+    before any node can become ready.
     """
 
     name: str
@@ -40,6 +42,10 @@ class EksAddon(Addon):
     csi_driver: str = ""
     precedes_nodes: bool = False
     follows: tuple[str, ...] = ()
+    load: SystemLoad = field(default_factory=SystemLoad)
+
+    def system_load(self, fleet: Fleet) -> SystemLoad:
+        return self.load
 
     def is_wanted(self, fleet: Fleet) -> bool:
         return isinstance(fleet.cluster, EksCluster) and self.word in ("", *optional_addons(fleet.stack))
@@ -85,12 +91,13 @@ EBS = EksAddon(
     service_role=ServiceRole("ebs-csi-controller-sa", ["service-role/AmazonEBSCSIDriverPolicy"]),
     selector_at=_CONTROLLER,
     csi_driver="ebs.csi.aws.com",
+    load=SystemLoad(120, 480, 2),
 )
 EKS_ADDONS = (
     _IDENTITY_AGENT,
     EksAddon("kube-proxy", requests=(100, 0), precedes_nodes=True),
     CNI,
-    EksAddon("coredns", selector_at=("nodeSelector",)),
+    EksAddon("coredns", selector_at=("nodeSelector",), load=SystemLoad(200, 140, 2)),
     EBS,
     EksAddon(
         "aws-efs-csi-driver",
@@ -99,8 +106,18 @@ EKS_ADDONS = (
         service_role=ServiceRole("efs-csi-controller-sa", ["service-role/AmazonEFSCSIDriverPolicy"]),
         selector_at=_CONTROLLER,
         csi_driver="efs.csi.aws.com",
+        load=SystemLoad(pods=2),
     ),
-    EksAddon("metrics-server", "metrics-server", selector_at=("nodeSelector",)),
+    # Its controller needs no role, since Pulumi makes the file systems.
+    EksAddon(
+        "aws-fsx-csi-driver",
+        "fsx",
+        requests=(30, 192),
+        selector_at=_CONTROLLER,
+        csi_driver="fsx.csi.aws.com",
+        load=SystemLoad(80, 448, 2),
+    ),
+    EksAddon("metrics-server", "metrics-server", selector_at=("nodeSelector",), load=SystemLoad(200, 400, 2)),
     EksAddon(
         "eks-node-monitoring-agent",
         "node-monitoring",
@@ -108,7 +125,7 @@ EKS_ADDONS = (
         # By default, the agent's DaemonSet for GPUs tolerates no taint, so it would not reach a GPU node.
         own_settings={"dcgmAgent": {"tolerations": [{"operator": "Exists"}]}},
     ),
-    # This driver has no role, since it mounts each volume with the identity of the volume's pod.
+    # Only `storage` gives this driver a role. It mounts other volumes with the identity of their pods.
     EksAddon(
         "aws-mountpoint-s3-csi-driver", "s3", (30, 120), selector_at=_CONTROLLER, csi_driver="s3.csi.aws.com"
     ),

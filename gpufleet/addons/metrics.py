@@ -21,7 +21,7 @@ class Metrics(Addon):
     section = NODE_SERVICES
 
     def is_wanted(self, fleet: Fleet) -> bool:
-        return fleet.stack.metrics
+        return bool(fleet.stack.metrics)
 
     def objects(self, fleet: Fleet) -> list[Manifest]:
         return on_nodes_with(ON_GPU_NODES, load_manifests(__package__, "metrics.yaml"))
@@ -31,7 +31,7 @@ class Metrics(Addon):
             yield needs_aws("gpufleet:metrics")
 
     def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
-        if (before := old.stack.metrics) != new.stack.metrics:
+        if (before := self.is_wanted(old)) != self.is_wanted(new):
             yield Change(
                 "stack", "restarts-pods" if before else "none", difference("metrics", before, not before)
             )

@@ -9,6 +9,7 @@ from gpufleet.base.manifests import Manifest, object_id
 from gpufleet.fleet.addon import Addon, Section
 from gpufleet.fleet.change import Change, Impact
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.system import SystemLoad
 
 
 class NodeAgents(Addon):
@@ -22,6 +23,9 @@ class NodeAgents(Addon):
 
     def objects(self, fleet: Fleet) -> list[Manifest]:
         return [copy.deepcopy(dict(each)) for agent in fleet.agents for each in agent.objects]
+
+    def system_load(self, fleet: Fleet) -> SystemLoad:
+        return SystemLoad()
 
     def rules(self, fleet: Fleet) -> Iterator[Finding]:
         addons = fleet.installed_addons if fleet.agents else ()

@@ -46,3 +46,19 @@ def condition(manifest: Mapping[str, Any], kind: str) -> Manifest:
 def holds(manifest: Mapping[str, Any], kind: str) -> bool:
     """Whether an object's status condition of this type is true."""
     return condition(manifest, kind).get("status") == "True"
+
+
+def new_object(api: str, kind: str, name: str, namespace: str = "", **fields: Any) -> Manifest:
+    """Builds an object from its top-level fields."""
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": api, "kind": kind, "metadata": metadata, **fields}
+
+
+def replace_text(manifest: Manifest, old: str, new: str) -> None:
+    """Replaces some text wherever an object has it. Neither text may need an escape in JSON."""
+    manifest.update(json.loads(json.dumps(manifest).replace(old, new)))
+
+
+def late(key: str) -> str:
+    """A placeholder in a release's object, for a value that only AWS can give, such as a new id."""
+    return f"@@{key}@@"

@@ -97,6 +97,22 @@ JOBSET_ARCHIVE = Archive(
     "e42257792470074c99fd75cad476a9ad46827d3eaf53345331436c146f154d56",
     folders=("config/",),
 )
+KSERVE_VERSION = "v0.18.0"
+# Kubeflow keeps KServe as one file that it generates from this. That file is not covered by its digest.
+KSERVE_ARCHIVE = Archive(
+    "kserve/kserve",
+    "3a432a84880407b15c63f458080258838eff2792",
+    "b0d8fbe21b4810e22b06367a6777fdd52b22ec84f3e860959c5c2139a55aab0c",
+    folders=("config/",),
+)
+# Kueue 0.20 needs a newer Trainer than Kubeflow's.
+KUEUE_IMAGE = "registry.k8s.io/kueue/kueue:v0.19.2"
+KUEUE_ARCHIVE = Archive(
+    "kubernetes-sigs/kueue",
+    "8eab68778fc1b52affe165fdf5af29d1e9b4f3cb",
+    "6dca929ecd9e4d35c1176e0909413ad0e3ab8e87baf282ca96a731c24b14168e",
+    folders=("config/",),
+)
 KFP_SDK = "2.16.1"
 _PYTORCH_NOTEBOOK = "ghcr.io/kubeflow/kubeflow/notebook-servers/jupyter-pytorch-cuda-full"
 CUDA_13_NOTEBOOK = f"{_PYTORCH_NOTEBOOK}:v1.11.0"

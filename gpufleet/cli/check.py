@@ -80,6 +80,9 @@ def _figures(fleet: Fleet, granted: Mapping[Quota, int]) -> Iterator[str]:
         for node in fleet.nodes
     ]
     yield from columns([("Group", "Nodes", "Types", "GPUs", "Each", "Largest pod"), *groups])
+    if fleet.system and fleet.stack.kubeflow:
+        needed = f"{fleet.system_nodes_needed} of at most {fleet.system.max_size} system nodes"
+        yield f"The add-ons and apps request {fleet.system_load}, which takes {needed}."
     cost = Cost.of(fleet)
     items = [(item.name, per_hour(item.of(item.least)), per_hour(item.of(item.most))) for item in cost.items]
     totals = [

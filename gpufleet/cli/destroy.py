@@ -14,7 +14,15 @@ from gpufleet.fleet.catalogue.prices import HOURS_A_MONTH
 from gpufleet.fleet.cluster import NewEks
 from gpufleet.fleet.cost import Cost, as_number, per_month
 from gpufleet.operate import recovery, teardown
-from gpufleet.operate.inventory import LOAD_BALANCER, VOLUME, AwsInventory, AwsResource, take_inventory
+from gpufleet.operate.inventory import (
+    EFS,
+    LOAD_BALANCER,
+    LUSTRE,
+    VOLUME,
+    AwsInventory,
+    AwsResource,
+    take_inventory,
+)
 from gpufleet.operate.snapshot import NodeSnapshot
 from gpufleet.operate.teardown import exposed
 
@@ -22,7 +30,9 @@ from gpufleet.operate.teardown import exposed
 def destroy(
     stack: StackOption = None,
     file: FileOption = None,
-    delete_volumes: Annotated[bool, typer.Option("--delete-volumes", help="Delete users' data too.")] = False,
+    delete_volumes: Annotated[
+        bool, typer.Option("--delete-volumes", help="Delete the claims' volumes too.")
+    ] = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -46,8 +56,11 @@ def destroy(
 
     recovery.recover(pulumi, connection.aws, fleet.id)
     teardown.remove_load_balancers(snapshot, say)
-    in_the_way = take_inventory(connection.aws, fleet).of_kind(LOAD_BALANCER)
+    held = take_inventory(connection.aws, fleet)
+    in_the_way = held.of_kind(LOAD_BALANCER) + (held.of_kind(LUSTRE) if held.of_kind("VPC") else [])
     try:
+        if not (held.of_kind(LUSTRE) or "FSx" in held.not_checked):
+            teardown.delete_storage_security_groups(pulumi, connection.tagged, say)
         if isinstance(fleet.cluster, NewEks):
             teardown.destroy_cluster(pulumi, connection.aws, fleet, say)
         teardown.destroy(pulumi, keep_network=bool(in_the_way))
@@ -61,7 +74,10 @@ def destroy(
             say("", *_leftovers(left), *([f"These are {Cost.of(fleet).basis}."] if left.held else []))
     if in_the_way:
         names = ", ".join(each.id for each in in_the_way)
-        say(f"The VPC stays, since it holds load balancers that are not this stack's to delete: {names}.")
+        say(
+            "The VPC stays, since it holds load balancers or file systems that gpufleet does not "
+            f"delete: {names}."
+        )
         say("Delete them, and run this again.")
         raise typer.Exit(1)
 
@@ -81,6 +97,10 @@ def _stakes(snapshot: "NodeSnapshot", inventory: "AwsInventory", delete_volumes:
     yield from (f"  {name}, with its load balancer" for name in exposed(snapshot).values())
     yield from volumes if delete_volumes else []
     yield from ["Kept:", *volumes] if volumes and not delete_volumes else ["No volume is kept."]
+    for each in (*inventory.of_kind(EFS), *inventory.of_kind(LUSTRE)):
+        yield f"Kept: the {each.kind} {each.id}: {each.note}, {per_month(each.hourly)}"
+    if snapshots := inventory.of_kind("snapshot"):
+        yield f"Kept: {len(snapshots)} snapshots, which no longer expire."
     yield from (
         f"Not checked: {what}: {why}" for what, why in (snapshot.not_checked | inventory.not_checked).items()
     )

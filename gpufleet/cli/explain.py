@@ -14,6 +14,7 @@ from gpufleet.offline.explain import report
 from gpufleet.offline.explain.deadlock import warn_of_deadlocks
 from gpufleet.offline.explain.verdict import Judge
 from gpufleet.offline.workloads.files import read_workloads
+from gpufleet.stackfile.settings import find_project
 
 
 def explain(
@@ -21,7 +22,8 @@ def explain(
         list[Path] | None, typer.Argument(metavar="FILE", help="Workloads. - is standard input.")
     ] = None,
     pod: Annotated[
-        str | None, typer.Option(metavar="NAMESPACE/NAME", help="A live pod, in place of files.")
+        str | None,
+        typer.Option(metavar="NAMESPACE/NAME", help="A live pod or a queued job, in place of files."),
     ] = None,
     context: Annotated[
         str | None,
@@ -37,7 +39,8 @@ def explain(
     if pod and not files:
         from gpufleet.cli.explain_pod import explain_pod  # slow, since it loads the AWS SDK
 
-        explain_pod(pod, stack_file(stack, file, only_reads=True), context, as_json)
+        has_stack = stack or file or find_project(Path.cwd())
+        explain_pod(pod, stack_file(stack, file, only_reads=True) if has_stack else None, context, as_json)
     elif files and not pod:
         _explain_files(files, stack_file(stack, file, only_reads=True), as_json)
     else:

@@ -35,6 +35,8 @@ COMMANDS = {
     "types": Command("types:types", OFFLINE, "Find instance types by GPU, GPU memory and region."),
     "prices": Command("prices:prices", DEPLOYED, "Get the region's prices from AWS, into a file to commit."),
     "status": Command("status:status", DEPLOYED, "Show each group's nodes, their work, cost and failures."),
+    "usage": Command("usage:usage", DEPLOYED, "Show who held the GPUs, how busy they were, and the cost."),
+    "backups": Command("backups:app", DEPLOYED, "List the volumes' snapshots, or restore one."),
     "verify": Command(
         "verify:verify", DEPLOYED, "Take a group from zero to one node and back, with a test pod."
     ),

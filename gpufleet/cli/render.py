@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpufleet.addons.kubeflow.releases import kubeflow_releases
+from gpufleet.addons.releases import releases_of
 from gpufleet.cli.stack_file import FileOption, StackOption, read_fleet, stack_file
 from gpufleet.fleet.accelerators.nvidia.gpus import gpu_of
 from gpufleet.fleet.cost import Cost
@@ -23,7 +23,7 @@ def render(
     """Write each group's user data and tags, and every Kubernetes object. Needs no credentials."""
 
     fleet, warnings = read_fleet(stack_file(stack, file, only_reads=True))
-    releases, source_warnings = kubeflow_releases(fleet)
+    releases, source_warnings = releases_of(fleet)
     for warning in (*warnings, *source_warnings):
         print(f"warning: {warning}", file=sys.stderr)
     files = rendered_files(fleet, releases)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from gpufleet.addons.kubeflow.releases import kubeflow_releases
 from gpufleet.addons.kubeflow.source import SourceUnavailable
+from gpufleet.addons.releases import releases_of
 from gpufleet.cli.sandbox_stack import region_of, sandbox_config
 from gpufleet.cli.stack_file import (
     FileOption,
@@ -83,9 +83,10 @@ def demo(
             f"{programs.BIN_VARIABLE} supplies real programs for the sandbox: {', '.join(supplied)}."
         )
     try:
-        warnings += tuple(kubeflow_releases(fleet)[1])
+        warnings += tuple(releases_of(fleet)[1])
     except SourceUnavailable as error:
-        del config["gpufleet:kubeflow"]
+        for key in ("kubeflow", "teams", "ingress", "login", "loginSecret", "storage"):
+            config.pop(f"gpufleet:{key}", None)
         notes.append(f"Kubeflow is left out. {error}")
     print(*(f"warning: {warning}" for warning in warnings), *notes, sep="\n", flush=True)
 

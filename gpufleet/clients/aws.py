@@ -102,6 +102,10 @@ class Aws:
         """The client for CloudWatch Logs."""
         return self._client(lambda session: session.client("logs", config=PATIENCE))
 
+    def untyped(self, service: str) -> Any:
+        """A client for one of the services that few commands need, such as `efs`."""
+        return self._client(lambda session: session.client(service, config=PATIENCE))  # type: ignore[call-overload]
+
     @cached_property
     def pricing(self) -> Any:
         """The client for the Price List API, which answers for every region from us-east-1."""

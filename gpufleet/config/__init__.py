@@ -4,23 +4,33 @@ from gpufleet.config.cluster import ClusterConfig, NetworkConfig, SystemConfig
 from gpufleet.config.group import DriverConfig, GroupConfig, SharingConfig
 from gpufleet.config.hook import ContainerConfig, HookConfig
 from gpufleet.config.identity import PodIdentityConfig
+from gpufleet.config.ingress import IngressConfig, LoginConfig
 from gpufleet.config.kubeflow import KubeflowConfig, UserConfig
 from gpufleet.config.limits import BudgetConfig
+from gpufleet.config.metrics import MetricsConfig
 from gpufleet.config.stack import InstanceSpecConfig, StackConfig
+from gpufleet.config.storage import BackupsConfig, StorageConfig
+from gpufleet.config.teams import TeamConfig
 
 __all__ = [
+    "BackupsConfig",
     "BudgetConfig",
     "ClusterConfig",
     "ContainerConfig",
     "DriverConfig",
     "GroupConfig",
     "HookConfig",
+    "IngressConfig",
     "InstanceSpecConfig",
     "KubeflowConfig",
+    "LoginConfig",
+    "MetricsConfig",
     "NetworkConfig",
     "PodIdentityConfig",
     "SharingConfig",
     "StackConfig",
+    "StorageConfig",
     "SystemConfig",
+    "TeamConfig",
     "UserConfig",
 ]

@@ -42,6 +42,9 @@ def _cidr(value: str) -> str:
 
 
 Cidr = Annotated[Text, AfterValidator(_cidr)]
+SubnetId = Annotated[
+    Text, matching(r"subnet-[0-9a-f]{8,17}", "a subnet's id. Write it like subnet-0123456789abcdef0")
+]
 
 
 def _supported(version: str) -> str:
@@ -100,8 +103,9 @@ class ClusterConfig(Model):
     """The ARN of an IAM policy that becomes the permissions boundary of every role that gpufleet creates."""
     system: SystemConfig = SystemConfig()
     """The system nodes, which run the add-ons and Kubeflow."""
-    addons: Many[Annotated[str, one_of(("efs", "s3", "metrics-server", "node-monitoring"))]] = ()
-    """The optional EKS add-ons to install: any of `efs`, `s3`, `metrics-server` and `node-monitoring`."""
+    addons: Many[Annotated[str, one_of(("efs", "fsx", "s3", "metrics-server", "node-monitoring"))]] = ()
+    """The optional EKS add-ons to install: any of `efs`, `fsx`, `s3`, `metrics-server` and
+    `node-monitoring`. `storage` and `repair` turn on those that they need."""
     existing: Text | None = None
     """The name of an existing EKS cluster to add the groups to."""
     kubeconfig: Text | None = None
@@ -165,11 +169,7 @@ class NetworkConfig(Model):
         | None
     ) = None
     """The id of your own VPC, to use in place of `cidr`."""
-    subnet_ids: Many[
-        Annotated[
-            Text, matching(r"subnet-[0-9a-f]{8,17}", "a subnet's id. Write it like subnet-0123456789abcdef0")
-        ]
-    ] = ()
+    subnet_ids: Many[SubnetId] = ()
     """The ids of private subnets in your VPC, one for each zone in use. A new cluster needs two zones."""
 
     @model_validator(mode="after")

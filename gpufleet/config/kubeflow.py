@@ -10,24 +10,25 @@ from gpufleet.config.cluster import PrincipalArn
 from gpufleet.config.fields import Duration, Many, Model, PolicyArn, Size, Text, matching, one_of
 from gpufleet.config.identity import MAX_POLICIES
 
-APP_NAMES = ("notebooks", "pipelines", "trainer", "katib", "spark")
-_UNBUILT = {"serving": "Serving", "kserve": "Serving", "hub": "Hub", "model-registry": "Hub"}
+APP_NAMES = ("notebooks", "pipelines", "trainer", "katib", "spark", "serving", "hub")
+_OTHER_NAMES = {"kserve": "serving", "model-registry": "hub"}
 _PLATFORM_NAMESPACES = r"default|auth|cert-manager|istio-system|oauth2-proxy|kubeflow|kubeflow-system|kube-.*"
 
 
-def _is_built(app: object) -> object:
-    if name := _UNBUILT.get(str(app).lower()):
-        raise ValueError(f"is not offered: Kubeflow's {name} cannot be built and tested yet. Remove it.")
+def _by_our_name(app: object) -> object:
+    if name := _OTHER_NAMES.get(str(app).lower()):
+        raise ValueError(f"has another name here. Write {name}.")
     return app
 
 
-def _is_free(namespace: str) -> str:
+def not_of_the_platform(namespace: str) -> str:
+    """Validates the name of a namespace in which people work."""
     if re.fullmatch(_PLATFORM_NAMESPACES, namespace):
         raise ValueError("is a namespace of the platform. Choose another.")
     return namespace
 
 
-App = Annotated[str, one_of(APP_NAMES), BeforeValidator(_is_built)]
+App = Annotated[str, one_of(APP_NAMES), BeforeValidator(_by_our_name)]
 Email = Annotated[
     Text,
     AfterValidator(str.lower),
@@ -40,7 +41,7 @@ Namespace = Annotated[
     matching(
         r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", "a namespace. Use up to 63 lower-case letters, digits and hyphens"
     ),
-    AfterValidator(_is_free),
+    AfterValidator(not_of_the_platform),
 ]
 Registry = Annotated[
     Text,
@@ -88,8 +89,8 @@ class KubeflowConfig(Model):
     """The IAM roles that may open the dashboard with `gpufleet connect`, and do nothing else in the
     cluster."""
     apps: Many[App] = ("notebooks", "pipelines")
-    """The apps to install: any of `notebooks`, `pipelines`, `trainer`, `katib` and `spark`. Your list
-    replaces the default list. KServe and the model registry are not offered yet."""
+    """The apps to install: any of `notebooks`, `pipelines`, `trainer`, `katib`, `spark`, `serving`
+    (KServe) and `hub` (the model registry). Your list replaces the default list."""
     idle_notebook_timeout: Duration = "2h"
     """How long a notebook may be idle before it is stopped. This is rounded up to whole minutes."""
     registry_mirror: Registry | None = None

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, model_validator
 
 from gpufleet.config.fields import Dollars, Model, Text
 
@@ -15,9 +15,18 @@ MAX_ALLOWED_DAYS = 7
 class BudgetConfig(Model):
     """A limit on what the stack may cost."""
 
-    max_hourly: Dollars = Field(examples=[75])
+    max_hourly: Dollars | None = None
     """The most that the stack may cost for an hour with every group full, in US dollars. A higher cost is
     an error, and so is an instance type with no known price."""
+    max_monthly: Dollars | None = None
+    """The most that the stack should cost in a calendar month, in US dollars. `gpufleet usage` exits with 1
+    when the month is on course to pass it. This needs `metrics.retentionDays`."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.max_hourly is None and self.max_monthly is None:
+            raise ValueError("sets no limit. Add maxHourly or maxMonthly.")
+        return self
 
 
 @dataclass(frozen=True)

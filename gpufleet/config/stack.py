@@ -22,8 +22,12 @@ from gpufleet.config.fields import (
 )
 from gpufleet.config.group import GroupConfig
 from gpufleet.config.identity import PodIdentityConfig
+from gpufleet.config.ingress import IngressConfig, LoginConfig, Secret
 from gpufleet.config.kubeflow import KubeflowConfig
 from gpufleet.config.limits import Allowance, AllowEntry, BudgetConfig, today
+from gpufleet.config.metrics import Metrics, MetricsConfig
+from gpufleet.config.storage import BackupsConfig, StorageConfig
+from gpufleet.config.teams import ShortName, TeamConfig, TeamName
 
 Mode = Literal["awake", "asleep", "hibernated"]
 MODES: tuple[Mode, ...] = ("awake", "asleep", "hibernated")
@@ -76,13 +80,27 @@ class StackConfig(Model):
     """The groups of GPU or CPU nodes, by name."""
     kubeflow: KubeflowConfig | None = None
     """Kubeflow's settings. Without this key, Kubeflow is not installed."""
+    teams: dict[TeamName, TeamConfig] = {}
+    """The teams, by name. Each gets a namespace of that name, and a queue for its jobs."""
+    ingress: IngressConfig | None = None
+    """Puts Kubeflow on HTTPS, behind a load balancer."""
+    login: LoginConfig | None = None
+    """Lets people log in through the company's OpenID Connect provider, in place of passwords. This needs
+    `ingress` and `loginSecret`."""
+    login_secret: Secret | None = None
+    """The client secret for `login`. Set it with `pulumi config set --secret gpufleet:loginSecret`."""
+    storage: dict[ShortName, StorageConfig] = {}
+    """Shared storage, by name. Each entry is a claim of that name in the namespaces that may use it."""
+    backups: BackupsConfig | None = None
+    """Takes snapshots of the volumes that claims make."""
     node_agents: Many[Text] = ()
     """The paths of files with your own DaemonSets. gpufleet installs them so that they tolerate every
     taint."""
     pod_identities: tuple[PodIdentityConfig, ...] = ()
     """IAM roles for the pods of your workloads."""
-    metrics: Flag = False
-    """Runs NVIDIA's dcgm-exporter on the GPU nodes, so that `gpufleet status` shows how busy each GPU is."""
+    metrics: Metrics = False
+    """`true` runs NVIDIA's dcgm-exporter on the GPU nodes, so that `gpufleet status` shows how busy each GPU
+    is. `{retentionDays: N}` also runs a Prometheus, which keeps the history for `gpufleet usage`."""
     repair: Flag = False
     """Cordons, drains and replaces a node whose GPU has failed. It also turns on the `node-monitoring`
     add-on."""
@@ -131,6 +149,11 @@ class StackConfig(Model):
             keeps_subnets = key.endswith("subnetIds") and set(before.split()) <= set(after.split())
             if before != after and not keeps_subnets:
                 yield key, before, after
+
+    @property
+    def retention_days(self) -> int | None:
+        """The days of history that the stack's Prometheus keeps, if it has one."""
+        return self.metrics.retention_days if isinstance(self.metrics, MetricsConfig) else None
 
     @property
     def allowed(self) -> set[str]:

@@ -59,6 +59,7 @@ class ExistingCluster:
     service_cidr: str
     vpc_id: str
     security_group_id: str
+    token_issuer: str
     cni_groups: frozenset[str]
 
 
@@ -167,6 +168,7 @@ class _Surveyor:
             network.service_ipv4_cidr,
             found.vpc_config.vpc_id,
             found.vpc_config.cluster_security_group_id,
+            found.identities[0].oidcs[0].issuer,
             frozenset(self._cni_groups()),
         )
 

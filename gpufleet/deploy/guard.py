@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import pulumi
 import pulumi_aws as aws
 
+from gpufleet.addons.shared_storage import refused_edits, what_is_left
 from gpufleet.base.errors import Finding, UserError
 from gpufleet.base.labels import STACK_TAG
 from gpufleet.config.limits import suggested_allowance
@@ -44,6 +45,8 @@ def guard(fleet: Fleet, name: str, parent: pulumi.Resource) -> tuple[Fleet, Depl
         findings = [*replacements(fleet.stack, deployed, with_network), *_own_vpc(fleet, deployed)] or [
             *_mode(fleet, deployed),
             *_losses(fleet, deployed, opts),
+            *refused_edits(deployed.storage, fleet.stack),
+            *_kept_storage(fleet, deployed),
         ]
     except Exception as error:  # a failed look-up raises nothing more exact
         raise UserError(
@@ -56,6 +59,16 @@ def _own_vpc(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:
     if fleet.inputs.subnet_zones is not None and deployed.outputs("Vpc") is not None:
         message = "would replace the cluster, which is in a VPC that the fleet created."
         yield Finding("network", f"{message} Remove this argument, or make a new stack.")
+
+
+def _kept_storage(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:
+    for name, record in deployed.storage.items():
+        if name not in fleet.stack.storage and record["type"] != "s3":
+            token = "efs/fileSystem:FileSystem" if record["type"] == "efs" else "LustreFileSystem"
+            kept = record.get("id") or (deployed.outputs(token, f"storage-{name}") or {}).get("id", "")
+            yield Finding(
+                f"gpufleet:storage.{name}", f"is removed. {what_is_left(record, str(kept))}.", "warning"
+            )
 
 
 def _mode(fleet: Fleet, deployed: DeployedState) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pulumi
 
 from gpufleet.addons.kubeflow.chart import Chart, write_chart
-from gpufleet.addons.kubeflow.releases import kubeflow_releases
+from gpufleet.addons.releases import releases_of
 from gpufleet.base.errors import Finding
 from gpufleet.config import StackConfig
 from gpufleet.deploy import engine
@@ -68,5 +68,5 @@ def _chart_folder(name: str) -> Path:
 
 
 def _write_charts(fleet: Fleet, folder: Path) -> tuple[list[Chart], list[Finding]]:
-    releases, warnings = kubeflow_releases(fleet)
+    releases, warnings = releases_of(fleet)
     return [write_chart(release, folder / release.name) for release in releases], warnings

@@ -53,6 +53,11 @@ class DeployedState:
         return bool((self.outputs("GpuFleet") or {}).get("networkIsPassed"))
 
     @property
+    def storage(self) -> dict[str, dict[str, str | int]]:
+        """For each shared storage, the settings that decide which data its claims lead to."""
+        return dict((self.outputs("GpuFleet") or {}).get("storage") or {})
+
+    @property
     def version(self) -> str:
         """The version of gpufleet that was last applied in full. The first release recorded none."""
         return str((self.outputs("GpuFleet") or {}).get("version", "0.1.0"))

@@ -10,6 +10,7 @@ from gpufleet.base.errors import Finding
 from gpufleet.base.manifests import Manifest
 from gpufleet.fleet.change import Change
 from gpufleet.fleet.pod import PodSpec
+from gpufleet.fleet.system import SystemLoad
 
 if TYPE_CHECKING:
     from gpufleet.fleet.fleet import Fleet
@@ -95,6 +96,14 @@ class Addon(ABC):
     def role(self, fleet: "Fleet") -> ServiceRole | None:
         """The IAM role that the add-on's pods get through EKS Pod Identity."""
         return None
+
+    def system_load(self, fleet: "Fleet") -> SystemLoad:
+        """What the add-on's Deployments and StatefulSets ask of the system nodes."""
+        return SystemLoad.of(self.objects(fleet))
+
+    def costs(self, fleet: "Fleet") -> Iterator[tuple[str, float]]:
+        """The name and the hourly price of each thing that AWS bills for the add-on, even with no work."""
+        yield from ()
 
     def rules(self, fleet: "Fleet") -> Iterator[Finding]:
         """What is wrong with the add-on's settings. This is asked even if the add-on is not wanted."""

@@ -42,8 +42,8 @@ class Cost:
 
     @classmethod
     def of(cls, fleet: Fleet) -> "Cost":
-        """Adds up the control plane, the NAT gateway, the system nodes and the groups."""
-        own = _cluster(fleet.cluster) if isinstance(fleet.cluster, NewEks) else ()
+        """Adds up the control plane, the NAT gateway, the system nodes, the add-ons and the groups."""
+        own = [*fixed_items(fleet), *_system_nodes(fleet)]
         types = dict.fromkeys(kind for group in sized_groups(fleet) for kind in group.types)
         return cls((*own, *map(_group, fleet.nodes)), fleet.stack.region, tuple(types))
 
@@ -80,13 +80,21 @@ class Cost:
         return "; ".join([*others, f"{catalogue}{' for the rest' if others else ''}{elsewhere}"])
 
 
-def _cluster(cluster: NewEks) -> Iterator[Item]:
-    is_extended = pins.KUBERNETES[cluster.version].extended_support
-    yield Item("control plane", prices.EXTENDED_CONTROL_PLANE if is_extended else prices.CONTROL_PLANE)
-    if cluster.creates_vpc:
-        yield Item("NAT gateway", prices.NAT_GATEWAY + prices.PUBLIC_ADDRESS)
-    hourly = cluster.system.instance_type.price + prices.disk(system.DISK_GIB, system.DISK_TYPE)
-    yield Item("system nodes", hourly, cluster.system.min_size, cluster.system.max_size)
+def fixed_items(fleet: Fleet) -> Iterator[Item]:
+    """What a stack is billed for besides its nodes."""
+    if isinstance(cluster := fleet.cluster, NewEks):
+        is_extended = pins.KUBERNETES[cluster.version].extended_support
+        yield Item("control plane", prices.EXTENDED_CONTROL_PLANE if is_extended else prices.CONTROL_PLANE)
+        if cluster.creates_vpc:
+            yield Item("NAT gateway", prices.NAT_GATEWAY + prices.PUBLIC_ADDRESS)
+    yield from (Item(*each) for addon in fleet.installed_addons for each in addon.costs(fleet))
+
+
+def _system_nodes(fleet: Fleet) -> Iterator[Item]:
+    if nodes := fleet.system:
+        hourly = nodes.instance_type.price + prices.disk(system.DISK_GIB, system.DISK_TYPE)
+        idle = min(max(nodes.min_size, fleet.system_nodes_needed), nodes.max_size)
+        yield Item("system nodes", hourly, idle, nodes.max_size)
 
 
 def _group(node: NodeModel) -> Item:

@@ -8,8 +8,14 @@ from gpufleet.fleet.cluster import AnyCluster
 from gpufleet.fleet.fleet import Fleet
 
 _ORDERED = ("instance_types", "hooks", "command")
-# These need no running pod, so a hibernated stack can take an edit of them.
-_LEFT_OUT: dict[str, Any] = {"mode": True, "allow": True, "budget": True, "cluster": {"protect"}}
+# These need no running pod, so a hibernated stack can take an edit of them. A secret belongs in no digest.
+_LEFT_OUT: dict[str, Any] = {
+    "mode": True,
+    "allow": True,
+    "budget": True,
+    "login_secret": True,
+    "cluster": {"protect"},
+}
 # Version 1 gave these values to a cluster outside AWS, and the digests in its states cover them.
 _VERSION_1_REGION, _VERSION_1_CLUSTER = "us-east-1", {"version": "1.36", "zone": "us-east-1a"}
 

@@ -1,5 +1,6 @@
 """A fleet: one stack's cluster, groups and add-ons, with every setting resolved."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,10 +19,11 @@ from gpufleet.fleet.node import NodeModel, ZoneShare
 from gpufleet.fleet.own_pods import keep_off_groups
 from gpufleet.fleet.pod import PodSpec
 from gpufleet.fleet.resources import Resources
-from gpufleet.fleet.system import SystemNodes
+from gpufleet.fleet.system import SystemLoad, SystemNodes
 
 # On a node that does not exist yet, the autoscaler counts a kube-proxy of its own beside the DaemonSet's.
 IMAGINED_PROXY_REQUESTS = Resources(cpu_milli=100)
+PULL_SECONDS = 20 * 60
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,30 @@ class Fleet:
     def accelerators(self) -> list[Accelerator]:
         """The accelerators whose device plugins the cluster gets."""
         return [each for each in ACCELERATORS if each.vendor.lower() in self.stack.cluster.accelerators]
+
+    @cached_property
+    def system_load(self) -> SystemLoad:
+        """What the add-ons and Kubeflow's apps together ask of the system nodes."""
+        return sum((addon.system_load(self) for addon in self.installed_addons), SystemLoad())
+
+    @cached_property
+    def system_nodes_needed(self) -> int:
+        """The fewest system nodes that can hold `system_load`, beside each node's DaemonSets."""
+        if not (system := self.system):
+            return 0
+        daemons, load = self.daemons_on([system.labels_in(self.eks.zone)]), self.system_load
+        room = system.allocatable - sum(daemons, Resources())
+        pairs = (
+            (load.cpu_milli, room.cpu_milli),
+            (load.memory_mib, room.memory_mib),
+            (load.pods, system.max_pods - len(daemons)),
+        )
+        return max(math.ceil(needed / max(offered, 1)) for needed, offered in pairs)
+
+    @property
+    def start_seconds(self) -> int:
+        """The longest that a pod may take to start: its node's boot, and the pull of a large image."""
+        return max((node.boot_seconds for node in self.nodes), default=0) + PULL_SECONDS
 
     def largest_pod(self, node: NodeModel) -> Resources:
         """The most that a pod can request and still wake the group: a node's room after every DaemonSet."""

@@ -25,7 +25,7 @@ class Identity:
 
 
 def identities(fleet: Fleet) -> list[Identity]:
-    """Every role for pods, from `podIdentities`, the program's `pod_policies` and Kubeflow's users."""
+    """Every role for pods, from `podIdentities`, the program's `pod_policies`, teams and users."""
     stack, passed = fleet.stack, dict(fleet.inputs.pod_policies)
     found = []
     for entry in stack.pod_identities:
@@ -33,6 +33,10 @@ def identities(fleet: Fleet) -> list[Identity]:
         found.append(_of_account(key, "gpufleet:podIdentities", entry.iam_policies, passed.pop(key, ())))
     found += [_of_account(key, "pod_policies", (), names) for key, names in sorted(passed.items()) if names]
     users = [user for user in stack.kubeflow.users if user.iam_policies] if stack.kubeflow else []
+    teams = {name: team.iam_policies for name, team in stack.teams.items() if team.iam_policies}
+    found += [
+        Identity(name, f"gpufleet:teams.{name}", name, USER_ACCOUNTS, arns) for name, arns in teams.items()
+    ]
     return found + [
         Identity(u.home, "gpufleet:kubeflow.users", u.home, USER_ACCOUNTS, u.iam_policies) for u in users
     ]

@@ -17,9 +17,10 @@ def control_plane_subnets(cidr: str) -> tuple[str, str]:
     return str(first), str(second)
 
 
-def public_subnet(cidr: str) -> str:
-    """The range of the subnet that holds the NAT gateway."""
-    return str(_small_subnets(cidr)[2])
+def public_subnets(cidr: str) -> tuple[str, str]:
+    """The range of the subnet that holds the NAT gateway, and of the second that a load balancer needs."""
+    first, second = _small_subnets(cidr)[2:4]
+    return str(first), str(second)
 
 
 def _eighths(cidr: str) -> list[IPv4Network]:

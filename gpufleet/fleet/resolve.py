@@ -26,16 +26,25 @@ def resolve(
 ) -> tuple[Fleet, list[Finding]]:
     """Returns the fleet without the parts that could not be resolved, and a finding for each such part."""
     findings: list[Finding] = []
-    price_list = _price_list(stack, base, findings)
-    types = (
-        {name: price_list.applied_to(k) for name, k in CATALOGUE.items()} if price_list else dict(CATALOGUE)
-    )
-    types |= dict(_described_types(stack, price_list, findings))
+    types = _types(stack, base, findings)
     cluster = _cluster(stack, base, inputs, types, findings)
     nodes = tuple(_nodes(stack, cluster, base, types, findings)) if isinstance(cluster, EksCluster) else ()
     agents = tuple(_agents(stack, base, findings))
     fleet = Fleet(f"{owner}/{stack.cluster.name}", stack, base, cluster, nodes, agents, tuple(addons), inputs)
     return fleet, findings
+
+
+def known_types(fleet: Fleet) -> dict[str, InstanceType]:
+    """Every instance type by name, with the prices and the corrections of the fleet's stack."""
+    return _types(fleet.stack, fleet.base, [])
+
+
+def _types(stack: StackConfig, base: Path, findings: list[Finding]) -> dict[str, InstanceType]:
+    price_list = _price_list(stack, base, findings)
+    types = (
+        {name: price_list.applied_to(k) for name, k in CATALOGUE.items()} if price_list else dict(CATALOGUE)
+    )
+    return types | dict(_described_types(stack, price_list, findings))
 
 
 def _price_list(stack: StackConfig, base: Path, findings: list[Finding]) -> PriceList | None:

@@ -6,16 +6,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+import yaml
+
+from gpufleet.addons.kueue.queues import API as QUEUE_API
+from gpufleet.base.document import peek, peek_list
 from gpufleet.base.labels import GROUP_LABEL, ZONE
 from gpufleet.base.manifests import condition, holds, name_of
 from gpufleet.base.quantity import parse_quantity
 from gpufleet.clients.aws import Object
+from gpufleet.clients.kubernetes import ClusterApi
 from gpufleet.fleet.accelerators import gpus_in
 from gpufleet.fleet.pod import PodSpec, total
 from gpufleet.offline.explain.obstacles import Pod, nearest_obstacles
 from gpufleet.offline.explain.places import Place, places_of
 from gpufleet.offline.workloads.workload import Dialect
 from gpufleet.operate.pod_facts import deadlock, starting_trouble, volume_zone
+from gpufleet.operate.queues import is_waiting, job_of, why_waiting
 from gpufleet.operate.snapshot import NodeSnapshot, now
 from gpufleet.operate.status import duration
 
@@ -31,6 +37,7 @@ _ACCESS = {
 BACKOFF = timedelta(minutes=30)
 PLUGIN_START = timedelta(seconds=20)
 AUTOSCALER = "/apis/apps/v1/namespaces/kube-system/deployments?fieldSelector=metadata.name=cluster-autoscaler"
+AUTOSCALER_STATUS = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status"
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,18 @@ def diagnose(manifest: Object, snapshot: NodeSnapshot, since: datetime | None = 
     return Diagnosis(
         groups, [Cause(STARTING, f"none of the checks found an obstacle. The scheduler says: {said}", True)]
     )
+
+
+def diagnose_job(namespace: str, name: str, cluster: ClusterApi) -> Diagnosis | None:
+    """Why a job has no pod, if it waits in a queue. Raises `OSError`."""
+    for workload in filter(is_waiting, cluster.items(f"/apis/{QUEUE_API}/namespaces/{namespace}/workloads")):
+        if job_of(workload) == f"{namespace}/{name}":
+            reason = why_waiting(workload)
+            is_hopeless = (
+                re.search("given it up|maximum capacity|doesn't exist", reason) and "unused" not in reason
+            )
+            return Diagnosis([], [Cause("queued", reason, waiting_helps=not is_hopeless)])
+    return None
 
 
 def _not_for_the_scheduler(manifest: Object) -> Cause | None:
@@ -220,18 +239,26 @@ class _Group:
 
     def _refused(self) -> Iterator[Cause]:
         refusal = self.snapshot.failed_launch(self.scaling_name)
-        if refusal and refusal.is_latest and refusal.time > self.since:
-            said = f"AWS refused a node for {self.place.name}: {refusal.message}"
-            if re.search(
-                r"(?i)vCPU limit|LimitExceeded|CountExceeded|max spot instance count", refusal.message
-            ):
-                yield Cause("quota", f"{said} `gpufleet check --live` says what to ask for.")
-            elif re.search(
-                r"(?i)sufficient.*capacity|no Spot capacity|UnfulfillableCapacity", refusal.message
-            ):
-                yield Cause("no stock", f"{said} More types or zones would help.", True)
-            else:
-                yield Cause("failed launch", said)
+        is_current = refusal and refusal.is_latest and refusal.time > self.since
+        if not (message := refusal.message if refusal and is_current else self._backoff_message()):
+            return
+        said = f"AWS refused a node for {self.place.name}: {message}"
+        if re.search(r"(?i)vCPU limit|LimitExceeded|CountExceeded|max spot instance count", message):
+            yield Cause("quota", f"{said} `gpufleet check --live` says what to ask for.")
+        elif re.search(r"(?i)sufficient.*capacity|no Spot capacity|UnfulfillableCapacity", message):
+            yield Cause("no stock", f"{said} More types or zones would help.", True)
+        else:
+            yield Cause("failed launch", said)
+
+    def _backoff_message(self) -> str:
+        """Without AWS, the autoscaler's own status still says why it has given up on a group."""
+        cluster = self.snapshot.cluster
+        if not (cluster and "AWS" in self.snapshot.not_checked):
+            return ""
+        found = self.snapshot.attempt("the autoscaler", lambda: cluster.get(AUTOSCALER_STATUS)) or {}
+        groups = peek_list(yaml.safe_load(peek(found, "data.status") or ""), "nodeGroups")
+        ours = next((each for each in groups if each.get("name") == self.scaling_name), None)
+        return str(peek(ours, "scaleUp.backoffInfo.errorMessage") or "")
 
     def _unscaled(self) -> Iterator[Cause]:
         if "autoscaler" in self.snapshot.fleet.stack.cluster.provided:

@@ -1,14 +1,19 @@
-"""How busy a node's GPUs are at this moment, as its dcgm-exporter reports."""
+"""How busy a node's GPUs are at this moment, as its dcgm-exporter reports, and how long
+each has been idle.
+"""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from gpufleet.addons.history import PROMETHEUS_PATH
 from gpufleet.addons.metrics import Metrics
 from gpufleet.base.manifests import holds, name_of
 from gpufleet.clients.aws import Object
 from gpufleet.clients.kubernetes import ApiRefusal
+from gpufleet.clients.prometheus import Prometheus
 from gpufleet.operate.snapshot import NodeSnapshot
 
 # Each with what makes it a percentage. A MIG device has only the second.
@@ -53,6 +58,21 @@ def gpu_use(node: Object, snapshot: NodeSnapshot) -> dict[str, GpuUse]:
     return {}
 
 
+def idle_seconds(node: Object, snapshot: NodeSnapshot) -> dict[str, int]:
+    """For each held GPU of a node, the time since it was last busy. It needs the stack's Prometheus."""
+    cluster = snapshot.cluster
+    if not (cluster and snapshot.fleet.stack.retention_days):
+        return {}
+    prometheus = Prometheus(lambda path: cluster.text(PROMETHEUS_PATH + path))
+    query = f'time() - max by (gpu, GPU_I_ID) (gpufleet:gpu_last_busy:timestamp{{node="{name_of(node)}"}})'
+    found = snapshot.attempt("how long the GPUs have been idle", lambda: prometheus.query(query))
+    return {_device(labels): round(seconds) for labels, seconds in found or ()}
+
+
+def _device(labels: Mapping[str, str]) -> str:
+    return "/".join(filter(None, map(labels.get, ("gpu", "GPU_I_ID"))))
+
+
 def _parse(text: str) -> dict[str, GpuUse]:
     found: dict[str, GpuUse] = defaultdict(GpuUse)
     try:
@@ -60,7 +80,7 @@ def _parse(text: str) -> dict[str, GpuUse]:
     except ValueError as error:
         raise OSError(f"{Metrics.name} gave no metrics: {error}") from None
     for sample in (each for each in samples if "gpu" in each.labels):
-        use = found["/".join(filter(None, map(sample.labels.get, ("gpu", "GPU_I_ID"))))]
+        use = found[_device(sample.labels)]
         if sample.labels.get("pod"):
             use.pods.add(f"{sample.labels.get('namespace')}/{sample.labels['pod']}")
         if sample.name in _BUSY:

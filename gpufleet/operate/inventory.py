@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from gpufleet.addons.ingress import load_balancer_name, load_balancer_price
+from gpufleet.addons.shared_storage import STORAGE_LABEL
 from gpufleet.base import pins
 from gpufleet.base.labels import GROUP_LABEL, STACK_TAG
 from gpufleet.clients.aws import Aws, AwsError, filters, search, tags_of
@@ -15,6 +17,7 @@ from gpufleet.fleet.quota import sized_groups
 from gpufleet.operate.tagged import Tagged
 
 VOLUME, ROOT_DISK, LOAD_BALANCER = "volume", "node's disk", "load balancer"
+EFS, LUSTRE = "EFS file system", "FSx file system"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def take_inventory(aws: Aws, fleet: Fleet) -> AwsInventory:
         "volumes": finder.volumes,
         "the network": finder.network,
         "load balancers": finder.load_balancers,
+        "EFS": finder.efs,
+        "FSx": finder.lustre,
     }
     if isinstance(fleet.cluster, NewEks):
         searches |= {"what controllers made": finder.made_by_controllers, "log groups": finder.log_groups}
@@ -124,7 +129,7 @@ class _Finder:
         yield from (AwsResource("VPC", each["VpcId"]) for each in self.tagged.vpcs())
 
     def load_balancers(self) -> Iterator[AwsResource]:
-        """Any in the stack's VPC. None carries the stack's tag, so none is ever deleted from here."""
+        """Kubeflow's own, and any other in the stack's VPC. None of those is ever deleted from here."""
         vpcs = {each["VpcId"] for each in self.tagged.vpcs()}
         for each in search(
             self.aws.elb.get_paginator("describe_load_balancers").paginate(), "LoadBalancerDescriptions"
@@ -136,8 +141,23 @@ class _Finder:
         for each in search(
             self.aws.elbv2.get_paginator("describe_load_balancers").paginate(), "LoadBalancers"
         ):
-            if each.get("VpcId") in vpcs:
+            if each["LoadBalancerName"] == load_balancer_name(self.fleet):
+                hourly = load_balancer_price(is_public=each["Scheme"] != "internal")
+                yield AwsResource("Kubeflow's load balancer", each["LoadBalancerName"], hourly)
+            elif each.get("VpcId") in vpcs:
                 yield AwsResource(LOAD_BALANCER, each["LoadBalancerName"], prices.LOAD_BALANCER, each["Type"])
+
+    def efs(self) -> Iterator[AwsResource]:
+        for each in self.tagged.file_systems("efs"):
+            gib = each["SizeInBytes"]["Value"] / 2**30
+            note = f"{gib:,.1f} GiB {tags_of(each).get(STORAGE_LABEL, '')}"
+            yield AwsResource(EFS, each["FileSystemId"], prices.disk(gib, "efs"), note)
+
+    def lustre(self) -> Iterator[AwsResource]:
+        for each in self.tagged.file_systems("fsx"):
+            gib = each["StorageCapacity"]
+            note = f"{gib:,} GiB {tags_of(each).get(STORAGE_LABEL, '')}"
+            yield AwsResource(LUSTRE, each["FileSystemId"], prices.disk(gib, "fsx"), note)
 
     def made_by_controllers(self) -> Iterator[AwsResource]:
         by_cluster = filters({"tag-key": [self.cluster_tag]})

@@ -5,11 +5,14 @@ from importlib.metadata import version
 
 from pulumi.automation import OpType, StepEventMetadata
 
+from gpufleet.addons.kueue.releases import QUEUES_RELEASE
 from gpufleet.base.errors import UserError
 from gpufleet.deploy.state import FLEET, DeployedState
 
 _RESIZING = {"minSize", "maxSize", "suspendedProcesses", "tags"}
-_REMOVED_BY_HIBERNATION = (":NodeGroup", ":NatGateway", ":Eip", ":Route")
+_REMOVED_BY_HIBERNATION = (":NodeGroup", ":NatGateway", ":Eip", ":Route", ":Attachment")
+# The autoscaler restarts, the queues are held, and the published facts name the mode.
+_UPDATED_WITH_THE_MODE = ("/cluster-autoscaler", f"-{QUEUES_RELEASE}", "/gpufleet-facts")
 
 
 def upgrade_steps(steps: Iterable[StepEventMetadata], deployed: DeployedState) -> list[StepEventMetadata]:
@@ -37,8 +40,12 @@ def _follows_from_mode(step: StepEventMetadata) -> bool:
         return step.op == OpType.UPDATE and set(step.diffs or ()) <= _RESIZING
     if step.type == "aws:autoscaling/schedule:Schedule":
         return True  # a Capacity Block's actions follow from the mode and the clock
-    if step.type == "kubernetes:apps/v1:Deployment":
-        return step.op == OpType.UPDATE and step.urn.endswith("/cluster-autoscaler")
+    if step.type.startswith("kubernetes:") and step.op == OpType.UPDATE:
+        # Hibernation annotates each add-on's Deployment, so that Pulumi does not wait for its pods.
+        is_annotated = (
+            step.type.endswith(":Deployment") and ":Addon$" in step.urn and step.diffs == ["metadata"]
+        )
+        return is_annotated or step.urn.endswith(_UPDATED_WITH_THE_MODE)
     return f"{FLEET}$" in step.urn and step.type.endswith(_REMOVED_BY_HIBERNATION)
 
 

@@ -11,6 +11,7 @@ from botocore.exceptions import WaiterError
 from gpufleet.base.errors import UserError
 from gpufleet.base.labels import STACK_TAG
 from gpufleet.clients.aws import Aws, AwsError, Object, search, tags_of
+from gpufleet.operate.service_orphans import FINDERS
 from gpufleet.operate.tagged import Tagged
 
 if TYPE_CHECKING:
@@ -34,12 +35,13 @@ _DERIVED = {
     "AccessPolicyAssociation": "{clusterName}#{principalArn}#{policyArn}",
     "Addon": "{clusterName}:{addonName}",
     "LifecycleHook": "{name}",
+    "Record": "{zoneId}_{name}_{type}",
     "Schedule": "{scheduledActionName}",
     "RolePolicy": "{role}:{name}",
     "RolePolicyAttachment": "{role}/{policyArn}",
     "Route": "{routeTableId}_{destinationCidrBlock}",
 }
-_ABSENT = ("ResourceNotFoundException", "NoSuchEntity")
+_ABSENT = ("ResourceNotFoundException", "NoSuchEntity", "LoadBalancerNotFound", "TargetGroupNotFound")
 _PATIENCE: "WaiterConfigTypeDef" = {"Delay": 5, "MaxAttempts": 300}
 
 
@@ -68,6 +70,8 @@ class Orphans:
         aws, cluster = self._aws, inputs.get("clusterName", "")
         if kind in _DERIVED:
             yield _DERIVED[kind].format(**inputs)
+        elif kind in FINDERS:
+            yield from FINDERS[kind](self._tagged, inputs)
         elif kind in _IN_EC2:
             yield from self._in_ec2(kind, inputs)
         elif kind == "Role":

@@ -11,7 +11,8 @@ from gpufleet.fleet.accelerators import gpus_in
 from gpufleet.fleet.boot.console import excerpt
 from gpufleet.fleet.capacity.block import Block, Term
 from gpufleet.fleet.cost import as_number
-from gpufleet.operate.gpu_use import gpu_use
+from gpufleet.operate.gpu_use import GpuUse, gpu_use, idle_seconds
+from gpufleet.operate.queues import team_lines, team_status
 from gpufleet.operate.snapshot import Instance, NodeSnapshot, now
 
 
@@ -21,7 +22,13 @@ def status(snapshot: NodeSnapshot) -> Object:
     names = sorted({*(node.group for node in fleet.nodes), *(each.group for each in snapshot.live())})
     groups = [_group(name, snapshot) for name in names]
     system = _system_nodes(snapshot)
-    return {"mode": fleet.stack.mode, "groups": groups, "system": system, "notChecked": snapshot.not_checked}
+    return {
+        "mode": fleet.stack.mode,
+        "groups": groups,
+        "system": system,
+        "teams": team_status(snapshot),
+        "notChecked": snapshot.not_checked,
+    }
 
 
 def _system_nodes(snapshot: NodeSnapshot) -> Object | None:
@@ -132,18 +139,28 @@ def _node(instance: Instance, snapshot: NodeSnapshot) -> Object:
         "gpus": gpus_in(node["status"].get("allocatable", {})) if node else None,
         "isCpuNode": is_cpu_node,
         "holders": snapshot.work_on(instance) if snapshot.pods is not None else None,
-        "use": [
-            {
-                "gpu": name,
-                "percent": use.percent,
-                "memoryMiB": use.memory_mib,
-                "pods": sorted(use.pods),
-                "heldButIdle": use.is_held_but_idle,
-            }
-            for name, use in (gpu_use(node, snapshot) if node and not is_cpu_node else {}).items()
-        ],
+        "use": _use(instance, node, snapshot) if node and not is_cpu_node else [],
         "olderTemplate": snapshot.is_outdated(instance),
     }
+
+
+def _use(instance: Instance, node: Object, snapshot: NodeSnapshot) -> list[Object]:
+    gpus = gpu_use(node, snapshot)
+    idle = idle_seconds(node, snapshot) if any(use.is_held_but_idle for use in gpus.values()) else {}
+
+    def described(name: str, use: GpuUse) -> Object:
+        seconds = idle.get(name) if use.is_held_but_idle else None
+        return {
+            "gpu": name,
+            "percent": use.percent,
+            "memoryMiB": use.memory_mib,
+            "pods": sorted(use.pods),
+            "heldButIdle": use.is_held_but_idle,
+            "idleSeconds": seconds,
+            "idleCost": as_number(seconds / 3600 * instance.hourly / len(gpus)) if seconds else None,
+        }
+
+    return [described(name, use) for name, use in gpus.items()]
 
 
 def status_lines(found: Object) -> Iterator[str]:
@@ -167,6 +184,7 @@ def status_lines(found: Object) -> Iterator[str]:
             yield f"  On {boots[-1]['instance']}, {boots[-1]['reason']}:"
             yield from (f"    {line}" for line in boots[-1]["log"])
             yield f"    All of it: aws ec2 get-console-output --instance-id {boots[-1]['instance']}"
+    yield from team_lines(found["teams"])
     if system := found["system"]:
         cost = f"{_dollars(system['hourly'])}/h"
         yield f"System nodes: {system['nodes']} of {system['maxSize']}, {system['ready']} ready, {cost}"
@@ -200,7 +218,10 @@ def _node_lines(node: Object) -> Iterator[str]:
     )
     for use in node["use"]:
         busy = "use unknown" if use["percent"] is None else f"{use['percent']:.0f}% busy"
-        idle = f". Idle right now, and held by {', '.join(use['pods'])}" if use["heldButIdle"] else ""
+        since = "right now"
+        if use["idleSeconds"]:
+            since = f"for {duration(use['idleSeconds'])}, which has cost {_dollars(use['idleCost'])}"
+        idle = f". Idle {since}, and held by {', '.join(use['pods'])}" if use["heldButIdle"] else ""
         yield f"    GPU {use['gpu']}: {busy}, {use['memoryMiB'] or 0:.0f} MiB{idle}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from gpufleet.addons.backups import BACKUP_TAG
 from gpufleet.base.labels import STACK_TAG
 from gpufleet.clients.aws import Aws, Object, filters, search, tags_of
 
@@ -35,11 +36,25 @@ class Tagged:
         return self._only_ours(search(pages, "Volumes"))
 
     def snapshots(self) -> list[Object]:
-        """The EBS snapshots."""
-        pages = self.aws.ec2.get_paginator("describe_snapshots").paginate(
-            Filters=self._filters, OwnerIds=["self"]
-        )
-        return self._only_ours(search(pages, "Snapshots"))
+        """The EBS snapshots. One of a volume from another StorageClass has only the tag of the backups."""
+        found: dict[str, Object] = {}
+        for tag in (STACK_TAG, BACKUP_TAG):
+            wanted = filters({f"tag:{tag}": [self.stack_id]})
+            pages = self.aws.ec2.get_paginator("describe_snapshots").paginate(
+                Filters=wanted, OwnerIds=["self"]
+            )
+            found |= {each["SnapshotId"]: each for each in search(pages, "Snapshots")}
+        return list(found.values())
+
+    def file_systems(self, service: str) -> list[Object]:
+        """The file systems of `efs` or of `fsx`."""
+        pages = self.aws.untyped(service).get_paginator("describe_file_systems").paginate()
+        return self._only_ours(search(pages, "FileSystems"))
+
+    def security_group_rules(self) -> list[Object]:
+        """The rules that are resources of their own."""
+        pages = self.aws.ec2.get_paginator("describe_security_group_rules").paginate(Filters=self._filters)
+        return self._only_ours(search(pages, "SecurityGroupRules"))
 
     def vpcs(self) -> list[Object]:
         """The VPCs."""

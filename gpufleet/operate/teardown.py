@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 
+from gpufleet.addons.shared_storage import STORAGE_LABEL
 from gpufleet.base.errors import UserError
 from gpufleet.base.manifests import name_of
 from gpufleet.base.waiting import wait_until
-from gpufleet.clients.aws import Aws, AwsError, filters, search
+from gpufleet.clients.aws import Aws, AwsError, filters, search, tags_of
 from gpufleet.clients.pulumi import Pulumi, Say
 from gpufleet.deploy.state import FLEET, DeployedState
 from gpufleet.fleet.cluster import NewEks
@@ -15,7 +16,8 @@ from gpufleet.operate.tagged import Tagged
 
 LOAD_BALANCER_SECONDS = 300
 VOLUME_SECONDS = 300
-# What a load balancer keeps AWS from deleting, with the providers and parents of those.
+# What a load balancer or a Lustre file system keeps AWS from deleting, with the providers and parents of
+# those.
 _NETWORK = (":Vpc", ":Subnet", ":InternetGateway", "providers:aws", ":Network", ":GpuFleet", ":Stack")
 
 
@@ -100,8 +102,17 @@ def _delete_leaks(aws: Aws, cluster: str, vpc: str, say: Say) -> None:
             say(f"warning: {error}")
 
 
+def delete_storage_security_groups(pulumi: Pulumi, tagged: Tagged, say: Say) -> None:
+    """Deletes the security groups that were kept for Lustre file systems, once those are gone."""
+    in_state = {each.get("id") for each in pulumi.resources() if not each.get("retainOnDelete")}
+    for group in tagged.security_groups():
+        if STORAGE_LABEL in tags_of(group) and group["GroupId"] not in in_state:
+            say(f"Deleting {group['GroupId']}, the security group of a file system that is gone.")
+            tagged.aws.ec2.delete_security_group(GroupId=group["GroupId"])
+
+
 def destroy(pulumi: Pulumi, keep_network: bool) -> None:
-    """Runs `pulumi destroy`. With `keep_network`, it leaves the parts that a load balancer holds on to."""
+    """Runs `pulumi destroy`. With `keep_network`, it leaves the VPC and its subnets."""
     urns = list(DeployedState.of_export(pulumi.resources()).resources)
     targets = [urn for urn in urns if not urn.split("::")[2].endswith(_NETWORK)] if keep_network else urns
     if targets:

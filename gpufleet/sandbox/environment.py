@@ -17,6 +17,7 @@ def aws_variables(endpoint: str) -> dict[str, str]:
     return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ENDPOINT_URL_EKS": f"{endpoint}/eks",
+        "AWS_ENDPOINT_URL_DLM": f"{endpoint}/dlm",
         "AWS_ACCESS_KEY_ID": "sandbox",
         "AWS_SECRET_ACCESS_KEY": "sandbox",
         "AWS_CONFIG_FILE": os.devnull,
@@ -63,7 +64,7 @@ def _client(service: str, region: str, key: str, endpoint: str) -> Any:
     return botocore.session.Session(settings).create_client(
         service,
         region,
-        endpoint_url=f"{endpoint}/eks" if service == "eks" else endpoint,
+        endpoint_url=f"{endpoint}/{service}" if service in ("eks", "dlm") else endpoint,
         aws_access_key_id=key,
         aws_secret_access_key="sandbox",
         config=botocore.config.Config(proxies={}),

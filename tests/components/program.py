@@ -22,11 +22,18 @@ FLEET_URN = "urn:pulumi:sandbox::gpufleet::gpufleet:index:GpuFleet::fleet"
 COMPUTED = {
     "aws:eks/cluster:Cluster": {
         "endpoint": "https://cluster.example",
+        "identities": [{"oidcs": [{"issuer": "https://oidc.example"}]}],
         "certificateAuthority": {"data": "Q0E="},
         "kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16"},
         "vpcConfig": {"clusterSecurityGroupId": "sg-cluster", "subnetIds": []},
     },
     "aws:eks/podIdentityAssociation:PodIdentityAssociation": {"associationId": "a-1"},
+    "aws:eks/nodeGroup:NodeGroup": {"resources": [{"autoscalingGroups": [{"name": "eks-system"}]}]},
+    "aws:acm/certificate:Certificate": {
+        "domainValidationOptions": [{"resourceRecordName": "_proof", "resourceRecordValue": "_value"}]
+    },
+    "aws:lb/loadBalancer:LoadBalancer": {"dnsName": "balancer.example", "zoneId": "ZBALANCER"},
+    "aws:fsx/lustreFileSystem:LustreFileSystem": {"dnsName": "lustre.example", "mountName": "mount"},
     "aws:ec2/launchTemplate:LaunchTemplate": {"latestVersion": 7},
     "random:index/randomPassword:RandomPassword": {"result": "generated", "bcryptHash": "hashed"},
 }
@@ -112,13 +119,15 @@ class Account(mocks.Mocks):
                 "availabilityZone": self.region + args.args.get("id", "")[-1:],
             },
             "getDefaultTags": {"tags": self.default_tags},
-            "getVpc": {"enableDnsSupport": True, "enableDnsHostnames": True} | self.dns,
+            "getVpc": {"enableDnsSupport": True, "enableDnsHostnames": True, "cidrBlock": "10.1.0.0/16"}
+            | self.dns,
             "getSecurityGroups": {"ids": ["sg-0000000a", "sg-0000000b"]},
             "getAddon": self.cni,
             "getCapacityBlockReservation": self.block,
             "getCluster": {
                 "version": "1.36",
                 "endpoint": "https://theirs.example",
+                "identities": [{"oidcs": [{"issuer": "https://oidc.example"}]}],
                 "accessConfigs": [{"authenticationMode": self.authentication_mode}],
                 "certificateAuthorities": [{"data": "Q0E="}],
                 "kubernetesNetworkConfigs": [

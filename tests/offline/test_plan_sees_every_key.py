@@ -8,7 +8,7 @@ import yaml
 
 from gpufleet.stackfile.reference import sections
 from tests.releases.surroundings import STACKS, substitute
-from tests.support import KUBEFLOW, ROOT, places_in, with_value
+from tests.support import KUBEFLOW, NETWORK, ROOT, lab, places_in, with_value
 
 IDS = {
     "VPC": "vpc-0000000a",
@@ -41,10 +41,27 @@ NEW_VALUES = {
     "gpufleet:kubeflow": KUBEFLOW,
     "gpufleet:budget": {"maxHourly": 600},
     "gpufleet:budget.maxHourly": 600,
+    "gpufleet:budget.maxMonthly": 600,
+    "gpufleet:metrics.retentionDays": 60,
+    "gpufleet:teams": {"nlp": {}, "other": {}},
+    "gpufleet:ingress": {"domain": "other.example.com", "hostedZone": "Z1"},
+    "gpufleet:ingress.domain": "other.example.com",
+    "gpufleet:ingress.subnetIds": ["subnet-0000000a", "subnet-0000000b"],
+    "gpufleet:login.issuer": "https://other.example.com",
+    "gpufleet:loginSecret": {"secure": "v1:other"},
+    **{f"gpufleet:{key}": "other" for key in ("login.clientId", "login.groups", "storage.NAME.bucket")},
+    "gpufleet:storage.NAME.size": 2400,
+    "gpufleet:backups": {"every": "2h"},
 }
 # The first has only one valid value. The region changes only along with the zone, and the cluster by its
-# keys.
-CANNOT_CHANGE = {"gpufleet:kubeflow.version", "gpufleet:region", "gpufleet:cluster"}
+# keys. A storage's type cannot change without its other keys.
+CANNOT_CHANGE = {
+    "gpufleet:kubeflow.version",
+    "gpufleet:region",
+    "gpufleet:cluster",
+    "gpufleet:storage.NAME.type",
+}
+POLICY, CERTIFICATE = "arn:aws:iam::aws:policy/Other", "arn:aws:acm:us-east-1:123456789012:certificate/a"
 KEYS = [
     f"{path}.{field.alias}" if path else f"gpufleet:{field.alias}"
     for path, model in sections()
@@ -61,11 +78,27 @@ def stacks():
     own["gpufleet:cluster"]["protect"] = True
     own["gpufleet:groups"]["train"]["securityGroupIds"] = ["sg-0000000a"]
     others[1]["gpufleet:cluster"]["accelerators"] = ["amd"]
-    return [own | {"gpufleet:mode": "asleep", "gpufleet:repair": True}, *others]
+    shared = lab(
+        teams={
+            "nlp": {"members": "a@example.com", "gpus": {"train": 8}, "borrow": False, "iamPolicies": POLICY}
+        },
+        ingress=lab()["gpufleet:ingress"] | {"certificateArn": CERTIFICATE, "internal": True},
+        login=lab()["gpufleet:login"] | {"scopes": ["email"], "requireVerifiedEmail": False},
+        storage={
+            "data": {"type": "s3", "bucket": "data", "prefix": "a", "teams": ["nlp"], "readOnly": True},
+            "scratch": {"type": "fsx", "size": 1200, "id": "fs-0000000a"},
+        },
+        backups={"every": "1h", "keepDays": 1},
+    )
+    in_own_vpc = lab(network=NETWORK, ingress=lab()["gpufleet:ingress"] | {"subnetIds": NETWORK["subnetIds"]})
+    return [own | {"gpufleet:mode": "asleep", "gpufleet:repair": True}, *others, shared, in_own_vpc]
 
 
 def key_of(place):
-    names_entries = place[0] in ("gpufleet:groups", "gpufleet:instanceSpecs") and len(place) > 1
+    names_entries = (
+        place[0] in [f"gpufleet:{key}" for key in ("groups", "instanceSpecs", "teams", "storage")]
+        and len(place) > 1
+    )
     parts = (place[0], "NAME", *place[2:]) if names_entries else place
     return "".join("[]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpufleet.addons.kubeflow.apps import APPS
+from gpufleet.addons.kubeflow.apps import APPS, apps_of
+from gpufleet.addons.kubeflow.namespaces import everybody, of_the_apps
 from gpufleet.addons.kubeflow.room import check_notebook_room
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
-from gpufleet.config import KubeflowConfig, UserConfig
+from gpufleet.config import KubeflowConfig, StackConfig, UserConfig
 from gpufleet.config.fields import seconds
 from gpufleet.fleet.addon import Addon, Providable
 from gpufleet.fleet.change import Change, Rules, compare
@@ -16,11 +17,13 @@ from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.own_pods import requesting
 from gpufleet.fleet.pod import PodSpec
 from gpufleet.fleet.rules.cluster import needs_aws
-from gpufleet.fleet.system import SystemNodes
+from gpufleet.fleet.system import SystemLoad, SystemNodes
 
 PATH = "gpufleet:kubeflow"
 # Notebooks and pipelines request 1.6 CPUs and 6.3 GiB in 33 pods, and many of those request nothing.
 KUBEFLOW_VCPUS, KUBEFLOW_GIB, KUBEFLOW_PODS = 4, 16, 58
+# cert-manager, Istio, the login and the dashboard.
+PLATFORM_LOAD = SystemLoad(600, 2176, 12)
 _IMPACTS: Rules[KubeflowConfig] = {
     "version": ("restarts-pods", lambda config: config.version),
     "users": ("restarts-pods", lambda config: {user.email for user in config.users}),
@@ -66,15 +69,21 @@ class KubeflowAddon(Addon):
         """Istio's CNI. Its requests are pinned, so that no offline command needs Kubeflow's source."""
         return [requesting(*pins.ISTIO_CNI_REQUESTS)]
 
+    def system_load(self, fleet: Fleet) -> SystemLoad:
+        """Each pod is counted with one of Istio's sidecars, though some have none."""
+        config = fleet.stack.kubeflow
+        load = sum((app.load for app in (apps_of(config) if config else ())), PLATFORM_LOAD)
+        return load + SystemLoad(*(load.pods * each for each in pins.ISTIO_SIDECAR_REQUESTS))
+
     def rules(self, fleet: Fleet) -> Iterator[Finding]:
         if config := fleet.stack.kubeflow:
             yield from _check_cluster(config, fleet.cluster)
-            yield from _check_users(config)
+            yield from _check_users(config, fleet.stack)
             yield from check_notebook_room(fleet, config)
             yield from (finding for app in APPS for finding in app.rules(config))
 
     def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
-        return _changes(old.stack.kubeflow, new.stack.kubeflow)
+        return _changes(old.stack.kubeflow, new.stack.kubeflow, has_passwords=not new.stack.login)
 
 
 def _check_cluster(config: KubeflowConfig, cluster: ClusterKind) -> Iterator[Finding]:
@@ -112,9 +121,11 @@ def _check_system_nodes(system: SystemNodes) -> Iterator[Finding]:
         yield Finding(path, message, reads=(f"{path}.instanceType", f"{path}.maxSize", f"{path}.minSize"))
 
 
-def _check_users(kubeflow: KubeflowConfig) -> Iterator[Finding]:
+def _check_users(kubeflow: KubeflowConfig, stack: StackConfig) -> Iterator[Finding]:
     path = f"{PATH}.users"
-    if not kubeflow.users:
+    for name in sorted(of_the_apps(stack) & {user.home for user in kubeflow.users}):
+        yield Finding(path, f"{name} is a namespace of the platform. Give its user another.")
+    if not everybody(stack):
         message = "is empty, so nobody can log in. List email addresses."
         yield Finding(path, message, "warning", reads=(f"{path}[0]", f"{path}[0].email"))
     for index, user in enumerate(kubeflow.users):
@@ -126,15 +137,22 @@ def _check_users(kubeflow: KubeflowConfig) -> Iterator[Finding]:
                 yield Finding(path, f"{message} Give one a `namespace` of their own.")
 
 
-def _changes(old: KubeflowConfig | None, new: KubeflowConfig | None) -> Iterator[Change]:
+def _changes(old: KubeflowConfig | None, new: KubeflowConfig | None, has_passwords: bool) -> Iterator[Change]:
     if new and not old:
         yield Change("kubeflow", "none", f"is installed, with {', '.join(new.apps) or 'no app'}")
     elif old and not new:
         yield Change("kubeflow", "restarts-pods", "is removed. Its volumes and users' namespaces are kept")
     elif old and new:
         for change in compare("kubeflow", _IMPACTS, old, new):
-            pods = _RESTARTED.get(change.detail.partition(":")[0])
-            yield replace(change, detail=f"{change.detail}. This restarts {pods}") if pods else change
+            key = change.detail.partition(":")[0]
+            if key == "users" and not has_passwords:
+                yield replace(change, impact="none")
+            elif pods := _RESTARTED.get(key):
+                yield replace(change, detail=f"{change.detail}. This restarts {pods}")
+            else:
+                yield change
+        for app in (app for app in apps_of(old) if app.name not in new.apps and app.kept):
+            yield Change("kubeflow", "none", f"removing {app.name} keeps {app.kept}")
         # A mirror's address may hold a login, so it is not shown.
         if old.source != new.source:
             yield Change("kubeflow", "none", "source: changes")

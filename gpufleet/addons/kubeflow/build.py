@@ -25,6 +25,10 @@ _REMOTE_BASE = re.compile(
 )
 
 
+# Kubeflow's copy of KServe is a file that its digest leaves out. This is what that file is generated from.
+_GENERATED = {"- kserve_kubeflow.yaml": ("kserve", "config/overlays/kubeflow")}
+
+
 def build(trees: Sequence[Tree], paths: Sequence[str]) -> dict[str, list[Manifest]]:
     """The objects of each kustomization, by its path in the first tree."""
     key = digest([[tree.digest for tree in trees], list(paths), KUSTOMIZE_VERSION])
@@ -59,6 +63,8 @@ def self_contained_copy(trees: Sequence[Tree], scratch: Path) -> Path:
                     if remote[1] in names:
                         ours = scratch / remote[1] / (remote[2] or "config/default")
                         text = text.replace(remote[0], os.path.relpath(ours, target.parent))
+                for line, (name, folder) in _GENERATED.items():
+                    text = text.replace(line, f"- {os.path.relpath(scratch / name / folder, target.parent)}")
                 target.write_text(text, "utf-8")
     return scratch / trees[0].archive.name
 

@@ -3,14 +3,15 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpufleet.addons.kubeflow.patches import SECRETS_DIGEST
+from gpufleet.addons.kubeflow.credentials import SECRETS_DIGEST
 from gpufleet.addons.kubeflow.releases import Release
 from gpufleet.base import pins
-from gpufleet.base.manifests import object_id
+from gpufleet.base.manifests import late, object_id
 from gpufleet.base.yamlfile import dump_documents
 
 RELEASE_NAMESPACE = "kube-system"
@@ -18,6 +19,7 @@ RELEASE_NAMESPACE = "kube-system"
 RECEIPT_LABEL = "gpufleet/recorded-release"
 # The objects are read as data, so that upstream's own {{ }} stays text.
 _TEMPLATE = ('.Files.Get "objects.yaml"', f'replace "{SECRETS_DIGEST}" (.Values.secrets | default "")')
+_LATE = re.compile(late(r"([\w.-]+)"))
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,14 @@ class Chart:
     """A release's local Helm chart.
 
     Pulumi compares a release's inputs and not its files. So `digests`, one for each object, goes into its
-    values, which also makes a preview name what changes.
+    values, which also makes a preview name what changes. `late_keys` names the values that only AWS can give.
     """
 
     release: Release
     folder: Path
     digests: Mapping[str, str]
     restarts_with_secrets: bool
+    late_keys: tuple[str, ...]
 
 
 def write_chart(release: Release, folder: Path) -> Chart:
@@ -48,10 +51,13 @@ def write_chart(release: Release, folder: Path) -> Chart:
         "version": "1.0.0",
         "appVersion": pins.KUBEFLOW_VERSION,
     }
+    objects = "".join(f"---\n{line}\n" for line in lines.values())
+    late_keys = tuple(sorted(set(_LATE.findall(objects))))
+    filling = (f'replace "{late(key)}" (index .Values.late "{key}")' for key in late_keys)
     files = {
         "Chart.yaml": dump_documents(described),
-        "objects.yaml": "".join(f"---\n{line}\n" for line in lines.values()),
-        "templates/objects.yaml": "{{ " + " | ".join(_TEMPLATE) + " }}\n",
+        "objects.yaml": objects,
+        "templates/objects.yaml": "{{ " + " | ".join([*_TEMPLATE, *filling]) + " }}\n",
     }
     for name, text in files.items():
         path = folder / name
@@ -61,4 +67,4 @@ def write_chart(release: Release, folder: Path) -> Chart:
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)
     digests = {name: hashlib.sha256(line.encode()).hexdigest()[:16] for name, line in lines.items()}
-    return Chart(release, folder, digests, SECRETS_DIGEST in files["objects.yaml"])
+    return Chart(release, folder, digests, SECRETS_DIGEST in objects, late_keys)

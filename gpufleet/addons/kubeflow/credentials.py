@@ -1,12 +1,13 @@
 """Replaces upstream's stock credentials. They stay outside Helm, which would keep them in its history."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from gpufleet.addons.kubeflow.upstream import NotUpstream
-from gpufleet.addons.kubeflow.users import password_variable
+from gpufleet.addons.kubeflow.users import password_holders, password_variable
 from gpufleet.base.manifests import Manifest, object_id
+from gpufleet.config import StackConfig
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,12 @@ class PasswordHash:
     email: str
 
 
-Value = str | Generated | PasswordHash
+@dataclass(frozen=True)
+class ClientSecret:
+    """The value of `gpufleet:loginSecret`."""
+
+
+Value = str | Generated | PasswordHash | ClientSecret
 # The values of each Secret, by the start of its NAMESPACE/NAME.
 Replacements = Mapping[str, Mapping[str, Value]]
 
@@ -31,7 +37,10 @@ OIDC_SECRET = Generated("oidc-client")
 COOKIE_SECRET = Generated("cookie")
 LOGIN_CREDENTIALS = (OIDC_SECRET, COOKIE_SECRET)
 
-_OIDC_CLIENT = "kubeflow-oidc-authservice"
+OIDC_CLIENT = "kubeflow-oidc-authservice"
+CLIENT_SECRET_VARIABLE = "LOGIN_CLIENT_SECRET"
+# Helm puts a digest of the release's Secrets here, so that a new password restarts those who read it.
+SECRETS_DIGEST = "GPUFLEET_SECRETS_DIGEST"
 
 
 @dataclass(frozen=True)
@@ -55,13 +64,16 @@ def holds_credentials(manifest: Manifest) -> bool:
     return manifest["kind"] == "Secret" and bool(manifest.get("data") or manifest.get("stringData"))
 
 
-def login_secrets(emails: Sequence[str]) -> Replacements:
+def login_secrets(stack: StackConfig) -> Replacements:
     """The values of the Secrets that logging in uses."""
+    client: dict[str, Value] = {"OIDC_CLIENT_ID": OIDC_CLIENT, "OIDC_CLIENT_SECRET": OIDC_SECRET}
     return {
-        "auth/dex-passwords": {password_variable(email): PasswordHash(email) for email in emails},
-        "auth/dex-oidc-client": {"OIDC_CLIENT_ID": _OIDC_CLIENT, "OIDC_CLIENT_SECRET": OIDC_SECRET},
+        "auth/dex-passwords": {
+            password_variable(each): PasswordHash(each) for each in password_holders(stack)
+        },
+        "auth/dex-oidc-client": client | ({CLIENT_SECRET_VARIABLE: ClientSecret()} if stack.login else {}),
         "oauth2-proxy/oauth2-proxy": {
-            "client-id": _OIDC_CLIENT,
+            "client-id": OIDC_CLIENT,
             "client-secret": OIDC_SECRET,
             "cookie-secret": COOKIE_SECRET,
         },

@@ -11,7 +11,7 @@ from gpufleet.base.manifests import Manifest
 _WITH_REGISTRY = r"(?<![\w./@-])(?:docker|gcr|ghcr|nvcr|quay|registry\.k8s|registry\.istio)\.io/[\w./:@-]+"
 # Docker Hub's short names look like any other text, so they count only where an image is expected.
 _SHORT = r"[a-z0-9][\w/-]*:\w[\w.-]*"
-_IN_TEXT = re.compile(rf"{_WITH_REGISTRY}|(?<=image: ){_SHORT}$", re.MULTILINE)
+_IN_TEXT = re.compile(rf'{_WITH_REGISTRY}|(?<=image: ){_SHORT}$|(?<=mage" : "){_SHORT}(?=")', re.MULTILINE)
 # Names that are completed at run time, to images that are listed in full elsewhere: Istio's injector adds
 # the gateway's image to its registry, and Pipelines' profile controller adds its own version as the tag.
 _INCOMPLETE = {pins.ISTIO_REGISTRY_MOVE[1], "ghcr.io/kubeflow/kfp-frontend"}

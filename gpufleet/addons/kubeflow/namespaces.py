@@ -1,4 +1,4 @@
-"""The namespaces that Kubeflow brings, as far as that can be said without its source."""
+"""The namespaces that Kubeflow and the teams bring, as far as that can be said without Kubeflow's source."""
 
 from dataclasses import dataclass
 
@@ -6,24 +6,53 @@ from gpufleet.config import StackConfig
 
 # Upstream's manifests label these. The Profile controller labels each workspace `baseline`.
 RESTRICTED = ("auth", "cert-manager", "istio-system", "kubeflow", "kubeflow-system", "oauth2-proxy")
+KNATIVE, REGISTRY, KUEUE = "knative-serving", "model-registry", "kueue-system"
+# The queue that all users' own namespaces share. No team's name has a dot.
+USERS_QUEUE = "kubeflow.users"
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """A namespace in which people work. `gpus` is its quota, if it has one."""
+    """A namespace in which people work: one user's own, or a team's.
+
+    `gpus` is its quota and `queue` is its ClusterQueue, if it has them.
+    """
 
     namespace: str
+    people: tuple[str, ...]
+    is_team: bool = False
     gpus: int | None = None
+    queue: str | None = None
 
 
 def workspaces(stack: StackConfig) -> list[Workspace]:
-    """The namespaces of Kubeflow's users."""
-    return [Workspace(user.home, user.gpus) for user in stack.kubeflow.users] if stack.kubeflow else []
+    """The namespaces of Kubeflow's users, and then those of the teams."""
+    users = sorted(stack.kubeflow.users if stack.kubeflow else (), key=lambda user: user.email)
+    queue = USERS_QUEUE if stack.teams else None
+    return [
+        *(Workspace(user.home, (user.email,), gpus=user.gpus, queue=queue) for user in users),
+        *(
+            Workspace(name, tuple(sorted(t.members)), True, queue=name)
+            for name, t in sorted(stack.teams.items())
+        ),
+    ]
+
+
+def everybody(stack: StackConfig) -> list[str]:
+    """The email address of each user and of each team's members."""
+    return sorted({email for each in workspaces(stack) for email in each.people})
+
+
+def of_the_apps(stack: StackConfig) -> set[str]:
+    """The namespaces that only some stacks take for themselves."""
+    apps = stack.kubeflow.apps if stack.kubeflow else ()
+    wanted = {KNATIVE: "serving" in apps, REGISTRY: "hub" in apps, KUEUE: bool(stack.teams)}
+    return {name for name, is_wanted in wanted.items() if is_wanted}
 
 
 def security_levels(stack: StackConfig) -> dict[str, str]:
     """The level of Pod Security that each of the stack's namespaces enforces."""
-    if not stack.kubeflow:
-        return {}
-    levels = {name: "restricted" for name in RESTRICTED if name not in stack.cluster.provided}
-    return levels | {each.namespace: "baseline" for each in workspaces(stack)}
+    own = of_the_apps(stack)
+    restricted = {*(RESTRICTED if stack.kubeflow else ()), *own & {KNATIVE}} - set(stack.cluster.provided)
+    baseline = [*own & {REGISTRY}, *(each.namespace for each in workspaces(stack))]
+    return dict.fromkeys(restricted, "restricted") | dict.fromkeys(baseline, "baseline")

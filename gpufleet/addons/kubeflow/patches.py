@@ -3,14 +3,11 @@
 import json
 from collections.abc import Sequence
 
-import yaml
-
 from gpufleet.addons.kubeflow import images
 from gpufleet.addons.kubeflow.apps import apps_of
-from gpufleet.addons.kubeflow.upstream import NotUpstream, editing, find, overwrite
-from gpufleet.addons.kubeflow.users import dex_login
+from gpufleet.addons.kubeflow.login import set_up_login
+from gpufleet.addons.kubeflow.upstream import NotUpstream, editing
 from gpufleet.base.manifests import Manifest, annotate, object_id
-from gpufleet.base.yamlfile import dump_documents
 from gpufleet.config import KubeflowConfig
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.own_pods import keep_off_groups
@@ -25,13 +22,29 @@ KEPT_KINDS = (
 )
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 # Upstream gives some of these a namespace, which the server drops.
-CLUSTER_KINDS = ("ClusterRole", "ClusterRoleBinding", "ClusterTrainingRuntime", "DecoratorController")
-# Helm puts a digest of the release's Secrets here, so that a new password restarts those who read it.
-SECRETS_DIGEST = "GPUFLEET_SECRETS_DIGEST"
+CLUSTER_KINDS = (
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ClusterServingRuntime",
+    "ClusterStorageContainer",
+    "ClusterTrainingRuntime",
+    "DecoratorController",
+)
 
 
 def patch(objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
-    """Applies all of gpufleet's edits to upstream's objects, in place."""
+    """Applies all of gpufleet's edits to Kubeflow's objects, in place."""
+    prepare_for_helm(objects)
+    images.move_istio(objects)
+    set_up_login(objects, fleet.stack)
+    _prune_dashboard(objects, tuple(page for app in apps_of(config) for page in app.pages))
+    for app in apps_of(config):
+        app.patch(objects, config, fleet)
+    fit_to_fleet(objects, fleet)
+
+
+def prepare_for_helm(objects: Sequence[Manifest]) -> None:
+    """Makes objects safe to upgrade and to uninstall."""
     for manifest in objects:
         _drop_fields_of_others(manifest)
         # Kubernetes can make an aggregated role again while it is being deleted, which hangs Helm.
@@ -39,14 +52,13 @@ def patch(objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> 
             annotate(manifest, "helm.sh/resource-policy", "keep")
         if manifest["kind"] == "Service" and manifest["spec"].get("type", "ClusterIP") != "ClusterIP":
             raise NotUpstream(f"{object_id(manifest)} would be reachable from outside the cluster")
-    images.move_istio(objects)
-    _set_logins(objects, config)
-    _prune_dashboard(objects, tuple(page for app in apps_of(config) for page in app.pages))
-    for app in apps_of(config):
-        app.patch(objects, config, fleet)
+
+
+def fit_to_fleet(objects: Sequence[Manifest], fleet: Fleet) -> None:
+    """Keeps upstream's pods off the CPU groups, and points their images at the stack's mirror."""
     if fleet.has_cpu_groups:
         keep_off_groups(objects)
-    if config.registry_mirror:
+    if (config := fleet.stack.kubeflow) and config.registry_mirror:
         images.mirror(objects, config.registry_mirror)
 
 
@@ -67,18 +79,8 @@ def _drop_fields_of_others(manifest: Manifest) -> None:
         webhook["clientConfig"].pop("caBundle", None)
         if webhook["name"].endswith("validation.istio.io"):
             webhook.pop("failurePolicy", None)  # istiod sets it
-
-
-def _set_logins(objects: Sequence[Manifest], config: KubeflowConfig) -> None:
-    with editing(objects, "auth/dex", "auth/dex") as data:
-        dex = yaml.safe_load(data["config.yaml"])
-        overwrite(dex, staticPasswords=[dex_login(email) for email in sorted(u.email for u in config.users)])
-        overwrite(dex["logger"], level="info")
-        data["config.yaml"] = dump_documents(dex)
-    for reader in ("auth/dex", "oauth2-proxy/oauth2-proxy"):
-        annotate(
-            find(objects, f"Deployment/{reader}")["spec"]["template"], "gpufleet/secrets", SECRETS_DIGEST
-        )
+        if webhook["name"].endswith(".knative.dev"):
+            webhook.pop("rules", None)  # Knative sets them, together with the caBundle
 
 
 def _prune_dashboard(objects: Sequence[Manifest], pages: tuple[str, ...]) -> None:

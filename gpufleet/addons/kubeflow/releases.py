@@ -11,14 +11,21 @@ import yaml
 from gpufleet.addons.kubeflow import source
 from gpufleet.addons.kubeflow.apps import APPS, apps_of
 from gpufleet.addons.kubeflow.build import build
-from gpufleet.addons.kubeflow.credentials import Secret, holds_credentials, login_secrets, replace_secret
+from gpufleet.addons.kubeflow.credentials import (
+    Replacements,
+    Secret,
+    holds_credentials,
+    login_secrets,
+    replace_secret,
+)
+from gpufleet.addons.kubeflow.namespaces import Workspace, workspaces
 from gpufleet.addons.kubeflow.patches import WEBHOOK_KINDS, patch
 from gpufleet.addons.kubeflow.upstream import NotUpstream
-from gpufleet.addons.kubeflow.users import user_objects
+from gpufleet.addons.kubeflow.users import workspace_objects
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
 from gpufleet.base.manifests import Manifest, load_manifests, object_id
-from gpufleet.config import KubeflowConfig, UserConfig
+from gpufleet.config import KubeflowConfig
 from gpufleet.fleet.fleet import Fleet
 
 LAYOUT = yaml.load(files(__package__).joinpath("layout.yaml").read_text(), yaml.CSafeLoader)
@@ -35,17 +42,24 @@ _PLACEMENT = {pattern: name for app in APPS for pattern, name in app.placement.i
 
 @dataclass(frozen=True)
 class Release:
-    """One Helm release. Its Secrets are created first, outside Helm. `after` is as in layout.yaml."""
+    """One Helm release. Its Secrets are created first, outside Helm. `after` is as in layout.yaml.
+
+    Unless it `is_awaited`, Helm waits neither for its objects to be ready nor for them to be deleted.
+    """
 
     name: str
     after: tuple[str, ...]
-    secrets: tuple[Secret, ...]
     objects: tuple[Manifest, ...]
+    secrets: tuple[Secret, ...] = ()
+    is_awaited: bool = True
 
     @property
     def webhooks(self) -> list[Manifest]:
-        """The webhook configurations. Until one has its `caBundle`, it refuses what it intercepts."""
-        return [o for o in self.objects if o["kind"] in WEBHOOK_KINDS]
+        """The webhook configurations to wait for. Until one has its `caBundle`, it refuses what it
+        intercepts.
+        """
+        configurations = (o for o in self.objects if o["kind"] in WEBHOOK_KINDS)
+        return [o for o in configurations if not re.search(LAYOUT["unawaited"], o["metadata"]["name"])]
 
     def with_placeholders(self) -> list[Manifest]:
         """Every object of the release, with placeholders for the generated values."""
@@ -64,12 +78,14 @@ def kubeflow_releases(fleet: Fleet) -> tuple[list[Release], list[Finding]]:
     }
     if "cert-manager" in fleet.stack.cluster.provided:
         components["cert-manager"] = [o for o in components["cert-manager"] if o["kind"] == "ClusterIssuer"]
+    for app in apps_of(config):
+        wanted = (
+            o for o in components[app.name] if not any(re.search(p, object_id(o)) for p in app.left_out)
+        )
+        components[app.name] = [*wanted, *app.own_objects(fleet)]
+    users = (each for each in workspaces(fleet.stack) if not each.is_team)
     components["users"] = [
-        *(
-            o
-            for user in sorted(config.users, key=lambda u: u.email)
-            for o in _objects_of(user, config, fleet)
-        ),
+        *(o for space in users for o in objects_of_workspace(space, config, fleet)),
         *(load_manifests(__package__, "access.yaml") if config.access else ()),
     ]
     patch([o for objects in components.values() for o in objects], config, fleet)
@@ -82,7 +98,11 @@ def kubeflow_releases(fleet: Fleet) -> tuple[list[Release], list[Finding]]:
         for manifest in objects:
             placed[_release_of(component, manifest)].append(manifest)
     placed = {name: objects for name, objects in placed.items() if objects}
-    return [_release(name, objects, placed, config) for name, objects in placed.items()], _warnings(trees)
+    secrets = {key: values for app in apps_of(config) for key, values in app.secrets.items()}
+    secrets |= login_secrets(fleet.stack)
+    return [_release(name, objects, placed, secrets) for name, objects in placed.items()], source.unpinned(
+        trees
+    )
 
 
 def archives_for(config: KubeflowConfig) -> list[pins.Archive]:
@@ -95,10 +115,11 @@ def component_paths(config: KubeflowConfig) -> dict[str, Sequence[str]]:
     return {**LAYOUT["components"], **{app.name: app.paths for app in apps_of(config)}}
 
 
-def _objects_of(user: UserConfig, config: KubeflowConfig, fleet: Fleet) -> list[Manifest]:
+def objects_of_workspace(space: Workspace, config: KubeflowConfig, fleet: Fleet) -> list[Manifest]:
+    """All that a user's or a team's namespace needs, for Kubeflow and for each of its apps."""
     return [
-        *user_objects(user, fleet),
-        *(each for app in apps_of(config) for each in app.user_objects(user.home)),
+        *workspace_objects(space, fleet),
+        *(o for app in apps_of(config) for o in app.user_objects(space)),
     ]
 
 
@@ -111,22 +132,11 @@ def _release_of(component: str, manifest: Manifest) -> str:
 
 
 def _release(
-    name: str, objects: Sequence[Manifest], present: Collection[str], config: KubeflowConfig
+    name: str, objects: Sequence[Manifest], present: Collection[str], secrets: Replacements
 ) -> Release:
-    secrets = {key: values for app in apps_of(config) for key, values in app.secrets.items()}
-    secrets |= login_secrets(sorted(user.email for user in config.users))
     return Release(
         name,
         after=tuple(earlier for earlier in RELEASES[name] if earlier.partition("/")[0] in present),
         secrets=tuple(replace_secret(o, secrets) for o in objects if holds_credentials(o)),
         objects=tuple(o for o in objects if not holds_credentials(o)),
     )
-
-
-def _warnings(trees: Sequence[source.Tree]) -> list[Finding]:
-    differing = " and ".join(f"{tree.archive.name}/" for tree in trees if not tree.is_pinned)
-    message = (
-        f"the files in {differing} do not match the digests of Kubeflow {pins.KUBEFLOW_VERSION}. "
-        "Install them on a real cluster only if you know how they differ."
-    )
-    return [Finding("gpufleet:kubeflow.source", message, "warning")] if differing else []

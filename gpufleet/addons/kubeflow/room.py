@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpufleet.addons.kubeflow.namespaces import everybody
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
 from gpufleet.config import KubeflowConfig
@@ -10,7 +11,6 @@ from gpufleet.fleet.resources import Resources
 
 NOTEBOOK_CPUS, NOTEBOOK_GIB = 2, 8
 _NOTEBOOK = Resources(NOTEBOOK_CPUS * 1000, NOTEBOOK_GIB * 1024) + Resources(*pins.ISTIO_SIDECAR_REQUESTS)
-_KUBEFLOW = Resources(1600, 6450)
 
 
 def check_notebook_room(fleet: Fleet, config: KubeflowConfig) -> Iterator[Finding]:
@@ -18,12 +18,13 @@ def check_notebook_room(fleet: Fleet, config: KubeflowConfig) -> Iterator[Findin
     if not (system := fleet.system) or "notebooks" not in config.apps:
         return
     room = system.allocatable - sum(fleet.daemons_on([system.labels_in(fleet.eks.zone)]), Resources())
-    in_all = sum([room] * system.max_size, Resources()) - _KUBEFLOW
+    load = fleet.system_load
+    in_all = sum([room] * system.max_size, Resources()) - Resources(load.cpu_milli, load.memory_mib)
     fitting = min(_notebooks_in(room) * system.max_size, _notebooks_in(in_all))
     for node in (node for node in fleet.nodes if not node.gpus):
         at_home = sum(share.max_size for share in node.shares if share.zone == fleet.eks.zone)
         fitting += at_home * _notebooks_in(fleet.largest_pod(node))
-    if (people := len(config.users)) > max(fitting, 1):
+    if (people := len(everybody(fleet.stack))) > max(fitting, 1):
         fix = (
             "Raise the maxSize of a CPU group."
             if fleet.has_cpu_groups

@@ -14,7 +14,7 @@ from typing import IO
 
 from gpufleet.addons.kubeflow.apps import APPS
 from gpufleet.base import pins
-from gpufleet.base.errors import UserError
+from gpufleet.base.errors import Finding, UserError
 from gpufleet.base.pins import Archive
 from gpufleet.base.yamlfile import user_path
 from gpufleet.clients.conda import cache_dir
@@ -26,6 +26,7 @@ HOW_TO_SUPPLY = (
     f"Set {VARIABLE}, or gpufleet:kubeflow.source, to a mirror's URL or to a folder that holds "
     f"{pins.KUBEFLOW_ARCHIVE}."
     + "".join(f" The app {app.name} also needs {archive}." for app in APPS for archive in app.archives)
+    + f" gpufleet:teams needs {pins.KUEUE_ARCHIVE}."
 )
 
 
@@ -59,6 +60,16 @@ def locate(source: str | None, base: Path, archives: Sequence[Archive]) -> list[
     if missing := [str(folder) for folder in folders.values() if not folder.is_dir()]:
         raise SourceUnavailable(f"there is no folder {missing[0]}")
     return [Tree(archive, folder, listing_digest(folder, archive)) for archive, folder in folders.items()]
+
+
+def unpinned(trees: Sequence[Tree]) -> list[Finding]:
+    """A warning if some of the trees do not have exactly the pinned files."""
+    differing = " and ".join(f"{tree.archive.name}/" for tree in trees if not tree.is_pinned)
+    message = (
+        f"the files in {differing} do not match the digests of Kubeflow {pins.KUBEFLOW_VERSION}. "
+        "Install them on a real cluster only if you know how they differ."
+    )
+    return [Finding("gpufleet:kubeflow.source", message, "warning")] if differing else []
 
 
 def covered_files(folder: Path, archive: Archive) -> list[str]:

@@ -1,10 +1,21 @@
-"""What a Kubeflow user gets: a login, a Profile, and a namespace that is ready for work."""
+"""What a Kubeflow user or a team gets: a login, a Profile, and a namespace that is ready for work."""
 
 from collections.abc import Iterator
 
-from gpufleet.base.manifests import Manifest, digest
-from gpufleet.config import UserConfig
+from gpufleet.addons.kubeflow.namespaces import Workspace, everybody
+from gpufleet.base.labels import QUEUE_LABEL
+from gpufleet.base.manifests import Manifest, digest, new_object
+from gpufleet.config import StackConfig
 from gpufleet.fleet.fleet import Fleet
+
+_RBAC = "rbac.authorization.k8s.io"
+GATEWAY = "cluster.local/ns/istio-system/sa/istio-ingressgateway-service-account"
+_PIPELINES_UI = "cluster.local/ns/kubeflow/sa/ml-pipeline-ui"
+
+
+def password_holders(stack: StackConfig) -> list[str]:
+    """The people who log in with a password. With the company's login, nobody does."""
+    return everybody(stack) if stack.kubeflow and not stack.login else []
 
 
 def password_variable(email: str) -> str:
@@ -24,22 +35,48 @@ def dex_login(email: str) -> dict[str, str]:
 
 def in_namespace(namespace: str, api: str, kind: str, name: str, spec: object) -> Manifest:
     """Builds an object for a user's namespace."""
-    return {"apiVersion": api, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
+    return new_object(api, kind, name, namespace, spec=spec)
 
 
-def user_objects(user: UserConfig, fleet: Fleet) -> Iterator[Manifest]:
-    """Yields a user's namespace, Profile and quota."""
+def profile(name: str, owner: str, queue: str | None = None) -> list[Manifest]:
+    """A namespace and its Profile."""
     # A namespace that the Profile controller made would be deleted with its Profile, so gpufleet makes it.
-    namespace = {
-        "name": user.home,
-        "annotations": {"owner": user.email},
-        "labels": {"istio-injection": "enabled"},
-    }
-    yield {"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}
-    owned = {"owner": {"kind": "User", "name": user.email}}
-    yield {"apiVersion": "kubeflow.org/v1", "kind": "Profile", "metadata": {"name": user.home}, "spec": owned}
-    if user.gpus is not None:
+    labels = {"istio-injection": "enabled"} | ({QUEUE_LABEL: queue} if queue else {})
+    namespace = {"name": name, "annotations": {"owner": owner}, "labels": labels}
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": namespace},
+        new_object("kubeflow.org/v1", "Profile", name, spec={"owner": {"kind": "User", "name": owner}}),
+    ]
+
+
+def contributor(namespace: str, name: str, email: str, role: str, prefix: str = "kubeflow-") -> Manifest:
+    """Gives a person a role, `edit` or `view`. The dashboard finds their namespaces by the annotations."""
+    binding = new_object(
+        f"{_RBAC}/v1",
+        "RoleBinding",
+        f"{name}-{digest(email)}",
+        namespace,
+        roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": prefix + role},
+        subjects=[{"apiGroup": _RBAC, "kind": "User", "name": email}],
+    )
+    binding["metadata"]["annotations"] = {"user": email, "role": role}
+    return binding
+
+
+def workspace_objects(space: Workspace, fleet: Fleet) -> Iterator[Manifest]:
+    """Yields a workspace's namespace, Profile and quota, and the access of a team's members."""
+    name = space.namespace
+    # A Profile's owner cannot change, so a team's owner is no person.
+    yield from profile(name, f"team:{name}" if space.is_team else space.people[0], space.queue)
+    if space.gpus is not None:
         # The quota is not in the Profile, since Helm does not update a kept custom resource that it takes
         # back.
-        limits = {f"requests.{each.resource}": str(user.gpus) for each in fleet.accelerators}
-        yield in_namespace(user.home, "v1", "ResourceQuota", "gpus", {"hard": limits})
+        limits = {f"requests.{each.resource}": str(space.gpus) for each in fleet.accelerators}
+        yield in_namespace(name, "v1", "ResourceQuota", "gpus", {"hard": limits})
+    if space.is_team and space.people:
+        yield from (contributor(name, "member", email, "edit") for email in space.people)
+        rule = {
+            "from": [{"source": {"principals": [GATEWAY, _PIPELINES_UI]}}],
+            "when": [{"key": "request.headers[kubeflow-userid]", "values": list(space.people)}],
+        }
+        yield in_namespace(name, "security.istio.io/v1", "AuthorizationPolicy", "members", {"rules": [rule]})

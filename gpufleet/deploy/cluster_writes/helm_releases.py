@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from gpufleet.addons.kubeflow.chart import RECEIPT_LABEL, RELEASE_NAMESPACE
-from gpufleet.addons.kubeflow.releases import RELEASES
+from gpufleet.addons.kubeflow.namespaces import of_the_apps, workspaces
+from gpufleet.addons.releases import is_our_release
 from gpufleet.base.errors import Finding
 from gpufleet.base.manifests import Manifest
-from gpufleet.config import KubeflowConfig, StackConfig
+from gpufleet.config import StackConfig
 
 if TYPE_CHECKING:
     from gpufleet.clients.kubernetes import ClusterApi
@@ -30,7 +31,7 @@ def resume_kubeflow(
     try:
         cluster = connect()
         interrupted.update(_reopen_interrupted_releases(cluster))
-        findings = list(_data_of_removed_users(cluster, stack.kubeflow))
+        findings = list(_data_of_removed_users(cluster, stack))
     except OSError as error:
         # No error, since this run may be the one that gives the caller access.
         findings = [Finding(PATH, f"could not look for an interrupted install: {error}", "warning")]
@@ -52,7 +53,7 @@ def _reopen_interrupted_releases(cluster: "ClusterApi") -> Iterator[tuple[str, i
     revisions.sort(key=lambda secret: int(secret["metadata"]["labels"]["version"]))
     for name, secret in {secret["metadata"]["labels"]["name"]: secret for secret in revisions}.items():
         status = secret["metadata"]["labels"]["status"]
-        if name in RELEASES and (status != "deployed" or name not in recorded):
+        if is_our_release(name) and (status != "deployed" or name not in recorded):
             cluster.replace(f"{NAMESPACED}/secrets/{secret['metadata']['name']}", _as_failed(secret))
             yield name, int(secret["metadata"]["labels"]["version"])
 
@@ -71,14 +72,14 @@ def _as_failed(secret: Manifest) -> Manifest:
     }
 
 
-def _data_of_removed_users(cluster: "ClusterApi", config: KubeflowConfig | None) -> Iterator[Finding]:
-    homes = {user.home for user in config.users} if config else set()
+def _data_of_removed_users(cluster: "ClusterApi", stack: StackConfig) -> Iterator[Finding]:
+    homes = {each.namespace for each in workspaces(stack)} | of_the_apps(stack)
     namespaces = {each["metadata"]["name"] for each in cluster.items("/api/v1/namespaces")}
     for profile in cluster.items(
         "/apis/kubeflow.org/v1/profiles?labelSelector=app.kubernetes.io/managed-by=Helm"
     ):
         if (name := profile["metadata"]["name"]) in namespaces - homes:
             # With Kubeflow gone, no controller would let the Profile go.
-            doomed = f"profile/{name} namespace/{name}" if config else f"namespace/{name}"
+            doomed = f"profile/{name} namespace/{name}" if stack.kubeflow else f"namespace/{name}"
             message = f"the namespace {name} has no user. Its volumes and running work are kept."
             yield Finding(f"{PATH}.users", f"{message} To delete them: kubectl delete {doomed}", "warning")

@@ -29,7 +29,11 @@ class ClusterWriter:
     def resume_helm_releases(self) -> dict[str, int]:
         """Reopens Kubeflow's interrupted releases, and returns the revision at which each one stood."""
         # In someone else's cluster, a Kubeflow that this stack does not have is left alone.
-        if not (self._can_write and (isinstance(self._fleet.cluster, NewEks) or self._fleet.stack.kubeflow)):
+        stack = self._fleet.stack
+        has_releases = (
+            isinstance(self._fleet.cluster, NewEks) or stack.kubeflow or stack.teams or stack.storage
+        )
+        if not (self._can_write and has_releases):
             return {}
         interrupted, findings = resume_kubeflow(self._fleet.stack, self._connect)
         engine.report(findings, frozenset())

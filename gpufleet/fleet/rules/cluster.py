@@ -22,6 +22,7 @@ def check_cluster(fleet: Fleet) -> Iterator[Finding]:
     elif isinstance(cluster, NewEks):
         yield from _access(fleet.stack)
         yield from _system_nodes(cluster.system)
+        yield from _system_room(fleet, cluster.system)
     elif fleet.stack.mode == "hibernated":
         yield Finding(
             "gpufleet:mode", "an existing cluster is never altered, so it cannot hibernate. Use asleep."
@@ -93,3 +94,16 @@ def _system_nodes(system: SystemNodes) -> Iterator[Finding]:
     if kind.gpus:
         message = f'"{kind.name}" has GPUs, and system nodes never scale to zero. Use a type like m6i.xlarge.'
         yield Finding(f"{path}.instanceType", message)
+
+
+def _system_room(fleet: Fleet, system: SystemNodes) -> Iterator[Finding]:
+    path, needed = f"{CLUSTER}.system", fleet.system_nodes_needed
+    if needed > system.max_size:
+        message = (
+            f"{system.max_size} x {system.instance_type.name} cannot hold the add-ons and apps, "
+            "which request "
+            f"{fleet.system_load}. Raise maxSize to {needed}, use a larger type, or leave out an app."
+        )
+        yield Finding(
+            path, message, reads=tuple(f"{path}.{key}" for key in ("instanceType", "maxSize", "minSize"))
+        )

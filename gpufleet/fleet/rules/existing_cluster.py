@@ -66,6 +66,10 @@ def check_addons(fleet: Fleet, addons: list[str]) -> Iterator[Finding]:
         or fleet.stack.repair,
         "eks-node-monitoring-agent": fleet.stack.repair,
         "aws-ebs-csi-driver": "storage-class" not in cluster.provided,
+        **{
+            f"aws-{'mountpoint-' * (each.type == 's3')}{each.type}-csi-driver": True
+            for each in fleet.stack.storage.values()
+        },
     }
     for addon in (name for name, is_needed in needs.items() if is_needed and name not in addons):
         message = f"{cluster.name} lacks the add-on {addon}. Install it, unless it runs there in another way."

@@ -25,9 +25,9 @@ def check_limits(fleet: Fleet) -> Iterator[Finding]:
 
 
 def _budget(fleet: Fleet) -> Iterator[Finding]:
-    if fleet.stack.budget is None or not Cost.of(fleet).items:
+    limit = fleet.stack.budget.max_hourly if fleet.stack.budget else None
+    if limit is None or not (cost := Cost.of(fleet)).items:
         return
-    cost, limit = Cost.of(fleet), fleet.stack.budget.max_hourly
     most_expensive = max(cost.items, key=lambda item: item.of(item.most))
     if cost.ceiling == math.inf:
         message = (

@@ -39,10 +39,14 @@ class Surroundings:
 
     def is_in_workspace(self, workload: Workload) -> bool:
         """Whether a workload is sure to be in the namespace of a Kubeflow user or team."""
+        if not self.fleet.stack.kubeflow:
+            return False
         is_implied = workload.kind in ("Notebook", "pipeline step") and not workload.namespace
         return workload.namespace in self.workspaces or (is_implied and bool(self.workspaces))
 
     def may_be_in_workspace(self, workload: Workload) -> bool:
         """A file that names no namespace is most likely applied in its author's."""
         is_unnamed = not workload.namespace and workload.kind not in ("DaemonSet", "profile")
-        return self.is_in_workspace(workload) or (is_unnamed and bool(self.workspaces))
+        return self.is_in_workspace(workload) or (
+            is_unnamed and bool(self.workspaces and self.fleet.stack.kubeflow)
+        )

@@ -19,6 +19,7 @@ from gpufleet.offline.explain.obstacles import Pod, nearest_obstacles, selector_
 from gpufleet.offline.explain.packing import Demand
 from gpufleet.offline.explain.places import Place, places_of
 from gpufleet.offline.explain.pod_security import uses_host_ports
+from gpufleet.offline.explain.queueing import Queues
 from gpufleet.offline.explain.references import check_references
 from gpufleet.offline.explain.size import judge_size
 from gpufleet.offline.explain.surroundings import Surroundings
@@ -61,7 +62,7 @@ class Judge:
         self.places = places_of(fleet)
         self.around = Surroundings(fleet, neighbours)
         self._agent_files = {(fleet.base / agent.file).resolve() for agent in fleet.agents}
-        self._waste = Waste(fleet)
+        self._waste, self._queues = Waste(fleet), Queues(self.around)
 
     def verdict(self, workload: Workload, file: Path | None = None) -> Verdict:
         """Judges one workload, which came from `file`."""
@@ -70,25 +71,36 @@ class Judge:
                 replace(r, spec=r.spec | {"tolerations": TOLERATE_EVERYTHING}) for r in workload.roles
             )
             workload = replace(workload, roles=tuple(as_deployed))
-        verdict = Verdict(workload=workload)
-        verdict.take(self._of_whole_workload(workload))
+        queue = self._queues.of(workload)
+        verdict = Verdict(workload=workload, is_queued=bool(queue))
+        verdict.take(self._of_whole_workload(verdict))
         for role in workload.roles:
             verdict.take(self._of_role(role, verdict), f"{role.name}: " if len(workload.roles) > 1 else "")
+        if queue and not verdict.faults:
+            verdict.demands = self._queues.admit(workload, queue, verdict.demands, verdict)
+            verdict.places = [place for each in verdict.demands for place in each.places]
+        elif not verdict.faults:
+            self._queues.outside(workload, verdict.demands, verdict)
         if verdict.demands and not verdict.faults:
-            verdict.nodes = judge_size(workload, verdict.demands, verdict)
+            verdict.nodes = judge_size(
+                replace(workload, together=True) if queue else workload, verdict.demands, verdict
+            )
             self._check_quota(verdict)
         if verdict.demands and not verdict.faults:
             verdict.warnings += self._waste.warnings(workload, verdict.demands, verdict.nodes)
         return verdict
 
-    def _of_whole_workload(self, workload: Workload) -> Notes:
+    def _of_whole_workload(self, verdict: Verdict) -> Notes:
+        workload = verdict.workload
         notes = Notes([*workload.faults], [*workload.unknowns], is_refused=bool(workload.faults))
         notes.warnings += cautions.missing_operator(workload.needs, self.fleet)
         if self.around.may_be_in_workspace(workload):
             notes.warnings += cautions.sidecars_between_peers(workload)
         if (mode := self.fleet.stack.mode) != "awake":
             notes.warnings.append(f"the stack is {mode}, so no node starts until `gpufleet wake`.")
-        if peek(workload.document, "spec.suspend") is True:
+        if peek(workload.document, "spec.suspend") is True and not (
+            verdict.is_queued and workload.kind != "CronJob"
+        ):
             notes.warnings.append("it is suspended, so it makes no pod until something sets suspend: false.")
         return notes
 

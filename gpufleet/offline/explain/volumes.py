@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpufleet.addons.eks import EBS, EKS_ADDONS
+from gpufleet.addons.shared_storage import namespaces_of
 from gpufleet.addons.storage import DEFAULT_CLASS, STORAGE_CLASS
 from gpufleet.base.document import PLACEHOLDER, peek, peek_list
 from gpufleet.base.errors import show
@@ -54,7 +55,15 @@ def check_volumes(spec: PodSpec, namespace: str, around: Surroundings, notes: No
 
 
 def _check_named_claim(name: Any, namespace: str, around: Surroundings, notes: Notes, ties: Ties) -> None:
-    if (claim := around.find("PersistentVolumeClaim", name)) is None:
+    claim, stack = around.find("PersistentVolumeClaim", name), around.fleet.stack
+    if claim is None and (shared := stack.storage.get(str(name))):
+        if namespace and namespace not in namespaces_of(shared, stack):
+            who = ", ".join(shared.teams or ["users and teams"])
+            notes.faults.append(
+                f"{namespace} has no claim {name}, since gpufleet:storage.{name} is only for {who}."
+            )
+        return
+    if claim is None:
         ties.is_in_home_zone = True
         if name:
             ties.unseen.append(str(name))

@@ -28,10 +28,15 @@ STACK_RULES: Rules[StackConfig] = {
             for arn in i.iam_policies
         },
     ),
-    "budget": ("none", lambda stack: stack.budget and f"{stack.budget.max_hourly:g}"),
+    "budget": ("none", lambda stack: stack.budget and _dollars(stack.budget.max_hourly)),
+    "budget.maxMonthly": ("none", lambda stack: stack.budget and _dollars(stack.budget.max_monthly)),
     "allow": ("none", lambda stack: set(stack.allow)),
 }
 SYSTEM_ROLL = "EKS replaces the system nodes one by one, which interrupts a pipeline's database"
+
+
+def _dollars(amount: float | None) -> str | None:
+    return None if amount is None else f"{amount:.10g}"
 
 
 def replacement_changes(old: StackConfig, new: StackConfig) -> Iterator[Change]:

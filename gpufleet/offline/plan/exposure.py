@@ -5,6 +5,7 @@ from ipaddress import IPv4Network, collapse_addresses
 
 from gpufleet.addons.node_agents import NodeAgents
 from gpufleet.base.manifests import object_id
+from gpufleet.config import StackConfig
 from gpufleet.fleet.cluster import NewEks
 from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.identities import identities
@@ -45,6 +46,7 @@ def _grants(fleet: Fleet) -> Iterator[str]:
         yield from sorted(
             f"{user.email} can log in to Kubeflow and use {user.home}" for user in kubeflow.users
         )
+    yield from _shared_grants(fleet.stack)
     for manifest in NodeAgents().objects(fleet):
         name, spec = object_id(manifest), manifest.get("spec")
         if manifest["kind"].endswith("RoleBinding"):
@@ -54,6 +56,24 @@ def _grants(fleet: Fleet) -> Iterator[str]:
             yield f"{name} is reachable from outside the cluster, as a {spec['type']}"
         elif manifest["kind"] == "DaemonSet" and _reaches_host(manifest["spec"]["template"]["spec"]):
             yield f"{name} has access to the host on every node"
+
+
+def _shared_grants(stack: StackConfig) -> Iterator[str]:
+    for name, team in sorted(stack.teams.items()):
+        yield from (f"{email} can use the namespace {name}" for email in sorted(team.members))
+    if ingress := stack.ingress:
+        where = " inside the VPC" if ingress.internal else ""
+        way = "the company's login" if stack.login else "passwords"
+        for cidr in sorted(ingress.allowed_cidrs):
+            yield f"https://{ingress.domain} is reachable from {cidr}{where}, behind {way}"
+    if login := stack.login:
+        yield from (f"the group {group} at {login.issuer} can log in" for group in sorted(login.groups))
+    for name, config in sorted(stack.storage.items()):
+        data = f"s3://{config.bucket}/{config.prefix or ''}" if config.bucket else f"the storage {name}"
+        for who in sorted(config.teams or ["every user and team"]):
+            yield f"{who} can {'read' if config.read_only else 'read and write'} {data}"
+    if stack.kubeflow and "hub" in stack.kubeflow.apps:
+        yield "everybody who can log in can write to the model registry"
 
 
 def _reaches_host(spec: object) -> bool:

@@ -2,6 +2,7 @@
 that Kubeflow has.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,12 @@ _OLDER_FIELDS = (
     *("huggingface", "lightgbm", "onnx", "paddle", "pmml", "pytorch", "sklearn", "tensorflow", "triton"),
     *("xgboost", "art"),
 )
+# Fields of a pod that Knative never takes, or only with a feature that the `serving` app leaves off.
+_NOT_ON_KNATIVE = {
+    *("activeDeadlineSeconds", "dnsConfig", "dnsPolicy", "hostAliases", "hostIPC", "hostNetwork", "hostPID"),
+    *("hostname", "nodeName", "restartPolicy", "runtimeClassName", "schedulerName", "shareProcessNamespace"),
+    *("subdomain", "terminationGracePeriodSeconds"),
+}
 _QUEUE_PROXY = {"name": "queue-proxy", "image": "knative", "resources": {"requests": {"cpu": "25m"}}}
 
 
@@ -30,13 +37,22 @@ def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Wo
             "it spreads one model over several nodes. Give gpufleet a Pod for each of its parts."
         )
     roles = (_role(name, document, neighbours) for name in COMPONENTS if find(document, f"spec.{name}"))
-    return replace(bare, roles=tuple(roles))
+    return replace(bare, roles=tuple(roles), faults=(*bare.faults, *_refused_by_knative(document)))
 
 
 def is_on_knative(document: Any) -> bool:
     """Whether Knative makes the service's pods, which is the default."""
     mode = map_at(document, "metadata.annotations").get("serving.kserve.io/deploymentMode")
     return mode in (None, "Serverless", "Knative")
+
+
+def _refused_by_knative(document: dict[str, Any]) -> Iterator[str]:
+    for name in COMPONENTS if is_on_knative(document) else ():
+        for key in sorted(map_at(document, f"spec.{name}").keys() & _NOT_ON_KNATIVE):
+            yield (
+                f"Knative refuses spec.{name}.{key}. Remove it, or set the annotation "
+                "serving.kserve.io/deploymentMode: Standard, which does not scale to zero."
+            )
 
 
 def _role(name: str, document: dict[str, Any], neighbours: Neighbours) -> Role:

@@ -12,7 +12,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
-from gpufleet.sandbox.aws import ec2_extras, eks_api, launches, moto_gaps, quotas, schedules
+from gpufleet.sandbox.aws import dlm, ec2_extras, eks_api, launches, moto_gaps, quotas, schedules
 from gpufleet.sandbox.aws.calls import recording
 from gpufleet.sandbox.aws.denials import denying
 from gpufleet.sandbox.aws.retries import answering_once
@@ -34,7 +34,7 @@ def main(folder: Path) -> None:
             return list(moto(environ, start_response))
 
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    app = DispatcherMiddleware(one_at_a_time, {"/eks": eks_api.create_app(folder)})
+    app = DispatcherMiddleware(one_at_a_time, {"/eks": eks_api.create_app(folder), "/dlm": dlm.create_app()})
     server = make_server(LOOPBACK, 0, answering_once(recording(denying(app, folder), folder)), threaded=True)
     endpoint = f"http://{LOOPBACK}:{server.server_port}"
     os.environ.update(aws_variables(endpoint))

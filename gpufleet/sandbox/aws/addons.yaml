@@ -13,6 +13,9 @@ aws-ebs-csi-driver:
 aws-efs-csi-driver:
   - {kind: DaemonSet, name: efs-csi-node, hostNetwork: true, requests: {}}
   - {kind: Deployment, name: efs-csi-controller, hostNetwork: false, requests: {}}
+aws-fsx-csi-driver:
+  - {kind: DaemonSet, name: fsx-csi-node, hostNetwork: true, requests: {cpu: 30m, memory: 192Mi}}
+  - {kind: Deployment, name: fsx-csi-controller, hostNetwork: false, requests: {cpu: 40m, memory: 224Mi}}
 aws-mountpoint-s3-csi-driver:
   - {kind: DaemonSet, name: s3-csi-node, hostNetwork: false, requests: {cpu: 30m, memory: 120Mi}}
 eks-node-monitoring-agent:

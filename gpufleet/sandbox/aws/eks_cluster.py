@@ -53,6 +53,7 @@ class EksCluster:
         control_plane.start_stand_ins(self.kube, region)
         record |= {
             "endpoint": self.kube.endpoint,
+            "identity": {"oidc": {"issuer": "https://kubernetes.default.svc"}},
             "certificateAuthority": {"data": base64.b64encode(self.kube.certificate.read_bytes()).decode()},
             "kubernetesNetworkConfig": {"serviceIpv4Cidr": control_plane.SERVICE_CIDR, "ipFamily": "ipv4"},
         }

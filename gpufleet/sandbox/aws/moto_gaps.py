@@ -3,15 +3,18 @@
 import copy
 import hashlib
 import re
+import uuid
 from typing import Any
 
+from moto import settings
 from moto.autoscaling.exceptions import AutoscalingClientError
-from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup, LifecycleHook
 from moto.core.utils import utcnow
 from moto.ec2.models import instance_types
 from moto.ec2.models.elastic_block_store import VolumeAttachment
 from moto.ec2.models.launch_templates import LaunchTemplateBackend, LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
+from moto.route53 import models as route53
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
 
 # vCPUs, GiB, GPUs, network interfaces and addresses on each.
@@ -31,6 +34,10 @@ def fill() -> None:
     _refuse_a_second_group_of_a_name()
     _launch_with_volume_tags_and_security_groups()
     _say_which_volumes_go_with_their_instance()
+    _give_hooks_no_invented_queue()
+    settings.ACM_VALIDATION_WAIT = 0
+    # AWS starts each zone's id with a Z.
+    route53.create_route53_zone_id = lambda: f"Z{uuid.uuid4().hex[:20].upper()}"
 
 
 def offer_p3() -> None:
@@ -143,3 +150,9 @@ def _say_which_volumes_go_with_their_instance() -> None:
         return bool(disk and disk.delete_on_termination)
 
     VolumeAttachment.delete_on_termination = property(delete_on_termination)  # type: ignore[attr-defined]
+
+
+def _give_hooks_no_invented_queue() -> None:
+    """moto gives every lifecycle hook a queue and a role that nobody asked for."""
+    for name in ("role_arn", "notification_target_arn"):
+        setattr(LifecycleHook, name, property(lambda _: None, lambda _hook, _value: None))

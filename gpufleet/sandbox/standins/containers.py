@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpufleet.base.document import peek
 from gpufleet.sandbox.kube import Kube, Object, place
 
 
@@ -21,7 +22,7 @@ class Container:
         return self.root / inside.lstrip("/")
 
     def variables(self) -> dict[str, str]:
-        """Those with a value, and those from ConfigMaps."""
+        """Those with a value, those from ConfigMaps, and those that name the pod or its namespace."""
         found: dict[str, str] = {}
         for source in self.spec.get("envFrom", ()):
             found |= self._data("configmaps", source["configMapRef"]["name"])
@@ -30,6 +31,8 @@ class Container:
             found[each["name"]] = (
                 self._data("configmaps", key["name"])[key["key"]] if key else each.get("value", "")
             )
+            if field := each.get("valueFrom", {}).get("fieldRef"):
+                found[each["name"]] = str(peek(self.pod, field["fieldPath"]) or "")
         return found
 
     def arguments(self) -> list[str]:
@@ -40,10 +43,10 @@ class Container:
             words = [word.replace(f"={inside}", f"={self.path(inside)}") for word in words]
         return words
 
-    def write_mounts(self) -> None:
-        """Writes the ConfigMaps and Secrets that the container mounts."""
+    def write_mounts(self, kinds: tuple[str, ...] = ("configMap", "secret", "emptyDir")) -> None:
+        """Writes the container's volumes of these kinds."""
         volumes = {volume["name"]: volume for volume in self.pod["spec"].get("volumes", ())}
-        for mount in self.spec.get("volumeMounts", ()):
+        for mount in (m for m in self.spec.get("volumeMounts", ()) if volumes[m["name"]].keys() & kinds):
             files, target = self._files(volumes[mount["name"]]), self.path(mount["mountPath"])
             if "subPath" in mount:
                 files, target = {target.name: files[mount["subPath"]]}, target.parent

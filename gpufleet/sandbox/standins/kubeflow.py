@@ -4,6 +4,7 @@ import re
 
 import yaml
 
+from gpufleet.base.manifests import new_object
 from gpufleet.sandbox.kube import Kube, Object, annotations, labels, place
 from gpufleet.sandbox.standins.world import World
 
@@ -31,8 +32,11 @@ def prepare_namespace(kube: Kube, profile: Object) -> None:
         kube.patch(
             "namespaces", namespace, {"metadata": {"labels": yaml.safe_load(wanted) | labels(namespace)}}
         )
-        for account in ACCOUNTS:
+        for account, role_name in zip(ACCOUNTS, ("kubeflow-edit", "kubeflow-view"), strict=True):
             metadata = {"name": account, "namespace": name}
+            role = {"kind": "ClusterRole", "name": role_name}
+            binding = {"roleRef": role, "subjects": [{"kind": "ServiceAccount", **metadata}]}
+            kube.apply(new_object("rbac.authorization.k8s.io/v1", "RoleBinding", account, name, **binding))
             kube.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
 
 

@@ -72,6 +72,31 @@ def _job_set(launch: Launch) -> list[str]:
     return _configure_manager(launch, "internalCertManagement")
 
 
+def _kueue(launch: Launch) -> list[str]:
+    """Its own certificate management stays on, and writes the Secret that the pod mounts."""
+    path = launch.container.path("/controller_manager_config.yaml")
+    certificates = str(launch.container.path("/tmp/k8s-webhook-server/serving-certs"))
+    changes = {
+        "webhook": {"host": LOOPBACK, "port": launch.port, "certDir": certificates},
+        "metrics": {"bindAddress": "0"},
+        "health": {"healthProbeBindAddress": "0"},
+        "leaderElection": {"leaderElect": False},
+    }
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes))
+    return []
+
+
+def _kserve(launch: Launch) -> list[str]:
+    """Upstream's build listens on every address. It does not know `--webhook-host`, so it exits at once."""
+    return [
+        f"--webhook-host={LOOPBACK}",
+        f"--webhook-port={launch.port}",
+        "--metrics-addr=0",
+        "--health-probe-addr=0",
+        "--leader-elect=false",
+    ]
+
+
 def _configure_manager(launch: Launch, certificates_key: str) -> list[str]:
     """Its own certificate management is turned off, since that reads a fixed folder of this machine."""
     issue_into(launch.container.path("/tmp/k8s-webhook-server/serving-certs"), launch.hosts)
@@ -94,6 +119,8 @@ PROGRAMS = (
     Program("poddefaults-webhook", _pod_defaults, webhook_port=4443),
     Program("trainer-controller-manager", _trainer, webhook_port=9443),
     Program("jobset", _job_set, webhook_port=9443),
+    Program("kueue", _kueue, webhook_port=9443),
+    Program("kserve-controller", _kserve, webhook_port=9443),
 )
 
 

@@ -24,6 +24,7 @@ class _Process:
     server: Server
     port: int
     started: float
+    container: Container
 
 
 class RealPrograms:
@@ -42,6 +43,8 @@ class RealPrograms:
         if not last or (not last.server.is_running() and time.time() - last.started > RESTART_SECONDS):
             root = world.kube.folder / "pods" / place(pod)[1]
             self._by_pod[uid] = self._launch(world, program, Container(world.kube, pod, spec, root))
+        elif program.name == "kueue":
+            last.container.write_mounts(("secret",))  # it waits for the certificate that it has stored
         return not program.webhook_port or _is_listening(self._by_pod[uid].port)
 
     def step(self, world: World) -> None:
@@ -70,7 +73,7 @@ class RealPrograms:
         )
         server.start([*command, *arguments, *flags], _environment(world, container))
         self.webhooks.update(dict.fromkeys(addresses, port))
-        return _Process(server, port, time.time())
+        return _Process(server, port, time.time(), container)
 
 
 def _write_kubeconfig(container: Container) -> None:

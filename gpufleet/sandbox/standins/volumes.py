@@ -48,6 +48,7 @@ def _provision(world: World, name: str, claim: Object, zone: str) -> None:
         value.split("=", 1) for key, value in parameters.items() if key.startswith("tagSpecification")
     )
     tags |= {
+        "KubernetesCluster": world.cluster,
         "kubernetes.io/created-for/pvc/name": claim_name,
         "kubernetes.io/created-for/pvc/namespace": namespace,
     }

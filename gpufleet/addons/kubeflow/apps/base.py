@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from gpufleet.addons.kubeflow.credentials import Replacements
+from gpufleet.addons.kubeflow.namespaces import Workspace
 from gpufleet.base import pins
 from gpufleet.base.errors import Finding
 from gpufleet.base.manifests import Manifest
 from gpufleet.config import KubeflowConfig
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.system import SystemLoad
 
 # The releases that wait for Istio and cert-manager only so as not to slow those two down.
 AFTER_CONTROLLERS = (
@@ -36,12 +38,22 @@ class KubeflowApp:
     secrets: ClassVar[Replacements] = {}
     # The starts of the app's links in the dashboard's menu.
     pages: tuple[str, ...] = ()
+    # Regular expressions for the Kind/namespace/name of upstream's objects that are not installed.
+    left_out: tuple[str, ...] = ()
+    # What users should know to be left when the app is removed, in words.
+    kept = ""
+    # What its pods request, without Istio's sidecars. It is pinned, so that `check` needs no source.
+    load: ClassVar[SystemLoad]
+
+    def own_objects(self, fleet: Fleet) -> list[Manifest]:
+        """The objects that gpufleet adds to upstream's."""
+        return []
 
     def patch(self, objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
         """Edits upstream's objects."""
 
-    def user_objects(self, namespace: str) -> list[Manifest]:
-        """The objects that the app needs in a user's namespace."""
+    def user_objects(self, space: Workspace) -> list[Manifest]:
+        """The objects that the app needs for a user's or a team's namespace."""
         return []
 
     def rules(self, config: KubeflowConfig) -> Iterator[Finding]:

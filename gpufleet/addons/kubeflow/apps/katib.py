@@ -9,12 +9,14 @@ from gpufleet.addons.kubeflow.upstream import find
 from gpufleet.base.manifests import Manifest
 from gpufleet.config import KubeflowConfig
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.system import SystemLoad
 
 
 class Katib(KubeflowApp):
     """The `katib` app, which keeps its results in a MySQL database of its own."""
 
     name = "katib"
+    load = SystemLoad(pods=4)
     paths = ("applications/katib/upstream/installs/katib-with-kubeflow",)
     releases: ClassVar[Mapping[str, Sequence[str]]] = {
         "kubeflow-katib-crds": AFTER_CONTROLLERS,

@@ -21,6 +21,7 @@ from gpufleet.fleet.fleet import Fleet
 from gpufleet.fleet.node import NodeModel
 from gpufleet.fleet.placement import offered_groups, room_for_notebook, summary, tolerations
 from gpufleet.fleet.pod import node_affinity
+from gpufleet.fleet.system import SystemLoad
 
 # Loading CUDA's libraries alone outgrows upstream's limit of 1.2Gi, and /dev/shm counts towards it too.
 MEMORY_GIB, MEMORY_LIMIT_FACTOR = 4, 3
@@ -30,6 +31,7 @@ class Notebooks(KubeflowApp):
     """Notebooks, with the web apps for TensorBoards and volumes."""
 
     name = "notebooks"
+    load = SystemLoad(30, 256, 6)
     paths = ("applications/notebooks-v1/overlays/istio",)
     releases: ClassVar[Mapping[str, Sequence[str]]] = {
         "kubeflow-notebooks-crds": AFTER_CONTROLLERS,

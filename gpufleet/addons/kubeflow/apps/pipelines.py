@@ -5,12 +5,14 @@ from typing import ClassVar
 
 from gpufleet.addons.kubeflow.apps.base import AFTER_BASE, AFTER_CONTROLLERS, KubeflowApp
 from gpufleet.addons.kubeflow.credentials import Generated, Replacements, require_password
+from gpufleet.addons.kubeflow.namespaces import Workspace
 from gpufleet.addons.kubeflow.upstream import find
 from gpufleet.addons.kubeflow.users import in_namespace
 from gpufleet.base import pins
 from gpufleet.base.manifests import Manifest
 from gpufleet.config import KubeflowConfig
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.system import SystemLoad
 
 PIPELINES_LABEL = "access-ml-pipeline"
 STEP_LABEL = "pipelines.kubeflow.org/v2_component"
@@ -39,6 +41,7 @@ class Pipelines(KubeflowApp):
     """The `pipelines` app. Notebooks get a token for the pipeline server, and steps get shared memory."""
 
     name = "pipelines"
+    load = SystemLoad(742, 3254, 15)
     paths = ("applications/pipeline/overlays",)
     archives = (pins.ARGO_ARCHIVE,)
     releases: ClassVar[Mapping[str, Sequence[str]]] = {
@@ -68,8 +71,9 @@ class Pipelines(KubeflowApp):
     def patch(self, objects: Sequence[Manifest], config: KubeflowConfig, fleet: Fleet) -> None:
         require_password(find(objects, "Deployment/kubeflow/mysql"), "mysql-secret", "password")
 
-    def user_objects(self, namespace: str) -> list[Manifest]:
+    def user_objects(self, space: Workspace) -> list[Manifest]:
         defaults = {PIPELINES_LABEL: _PIPELINES_CLIENT, "step-shared-memory": _SHARED_MEMORY}
         return [
-            in_namespace(namespace, "kubeflow.org/v1alpha1", "PodDefault", *each) for each in defaults.items()
+            in_namespace(space.namespace, "kubeflow.org/v1alpha1", "PodDefault", *each)
+            for each in defaults.items()
         ]

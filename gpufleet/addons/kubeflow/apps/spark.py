@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from gpufleet.addons.kubeflow.apps.base import AFTER_BASE, AFTER_CONTROLLERS, KubeflowApp
+from gpufleet.fleet.system import SystemLoad
 
 
 class Spark(KubeflowApp):
     """The `spark` app, which is installed as upstream has it."""
 
     name = "spark"
+    load = SystemLoad(pods=2)
     paths = ("applications/spark/spark-operator/overlays/kubeflow",)
     releases: ClassVar[Mapping[str, Sequence[str]]] = {
         "kubeflow-spark-crds": AFTER_CONTROLLERS,

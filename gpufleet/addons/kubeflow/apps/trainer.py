@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from gpufleet.addons.kubeflow.apps.base import AFTER_BASE, AFTER_CONTROLLERS, KubeflowApp
+from gpufleet.addons.kubeflow.namespaces import Workspace
 from gpufleet.addons.kubeflow.upstream import NotUpstream, find
 from gpufleet.addons.kubeflow.users import in_namespace
 from gpufleet.base import pins
 from gpufleet.base.manifests import Manifest
 from gpufleet.config import KubeflowConfig
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.system import SystemLoad
 
 # The second label keeps the policy off other pods that refuse the sidecar, such as pipeline steps.
 POD_LABELS = {"sidecar.istio.io/inject": "false", "gpufleet/training": "true"}
@@ -32,6 +34,7 @@ class Trainer(KubeflowApp):
     """The `trainer` app, which runs training jobs on several nodes."""
 
     name = "trainer"
+    load = SystemLoad(500, 128, 2)
     paths = ("applications/trainer/overlays",)
     archives = (pins.JOBSET_ARCHIVE,)
     releases: ClassVar[Mapping[str, Sequence[str]]] = {
@@ -52,10 +55,10 @@ class Trainer(KubeflowApp):
         jobsets["metadata"]["annotations"].pop("cert-manager.io/inject-ca-from", None)
         refuse_sidecars(objects)
 
-    def user_objects(self, namespace: str) -> list[Manifest]:
+    def user_objects(self, space: Workspace) -> list[Manifest]:
         return [
             in_namespace(
-                namespace, "networking.k8s.io/v1", "NetworkPolicy", "gpufleet-training", NETWORK_POLICY
+                space.namespace, "networking.k8s.io/v1", "NetworkPolicy", "gpufleet-training", NETWORK_POLICY
             )
         ]
 

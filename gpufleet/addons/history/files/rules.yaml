@@ -1,0 +1,83 @@
+# Each rule reads only those above it. `gpufleet usage` reads `gpufleet:nodes`, whose unit is one whole node.
+# Users' history is stored under these names and labels, so none of them may change.
+groups:
+  - name: gpufleet
+    rules:
+      - record: gpufleet:node
+        expr: topk by (node) (1, max by (node, group, capacity, has_gpus, type, zone) (kube_node_labels))
+
+      # A pod holds a GPU node by its share of the GPUs that the node advertises, which covers shared GPUs.
+      # It holds a CPU node by the larger of its shares of CPU and memory.
+      - record: gpufleet:pod_request:share
+        expr: |
+          max by (node, namespace, pod) (
+              sum by (node, namespace, pod) (kube_pod_container_resource_requests{resource="nvidia_com_gpu"})
+            / on (node) group_left ()
+              max by (node) (kube_node_status_capacity{resource="nvidia_com_gpu"} > 0)
+            or
+              (
+                  sum by (node, namespace, pod, resource) (kube_pod_container_resource_requests{resource=~"cpu|memory"})
+                / on (node, resource) group_left ()
+                  max by (node, resource) (kube_node_status_allocatable)
+              )
+              unless on (node) gpufleet:node{has_gpus="true"}
+          )
+          and on (node) gpufleet:node{group!=""}
+          and on (namespace, pod) kube_pod_status_phase == 1
+          unless on (namespace, pod) kube_pod_owner{owner_kind="DaemonSet"}
+
+      # The shares of one node never add up to more than the node.
+      - record: gpufleet:pod_node:share
+        expr: |
+          gpufleet:pod_request:share
+          / on (node) group_left () clamp_min(sum by (node) (gpufleet:pod_request:share), 1)
+          * on (node) group_left (group, capacity, type, zone) gpufleet:node
+
+      # A pod is put down to its notebook's creator, or else to its annotation gpufleet/user, or else to nobody.
+      - record: gpufleet:pod_user
+        expr: |
+          topk by (namespace, pod) (1,
+              max by (namespace, pod, user) (
+                  kube_pod_labels
+                * on (namespace, label_notebook_name) group_left (user)
+                  topk by (namespace, label_notebook_name) (1, kube_notebook_creator{user!=""})
+              )
+            or on (namespace, pod) max by (namespace, pod, user) (kube_pod_annotations{user!=""})
+            or on (namespace, pod) group by (namespace, pod) (gpufleet:pod_request:share)
+          )
+
+      - record: gpufleet:pod:share
+        expr: gpufleet:pod_node:share * on (namespace, pod) group_left (user) gpufleet:pod_user
+
+      # A MIG device has only the second metric.
+      - record: gpufleet:gpu_busy:ratio
+        expr: |
+          max by (node, gpu, GPU_I_ID, namespace, pod) (DCGM_FI_DEV_GPU_UTIL{pod!=""} / 100)
+          or max by (node, gpu, GPU_I_ID, namespace, pod) (DCGM_FI_PROF_GR_ENGINE_ACTIVE{pod!=""})
+
+      # When a held GPU was last seen busy, or else when its pod was first seen to hold it.
+      - record: gpufleet:gpu_last_busy:timestamp
+        expr: |
+          (gpufleet:gpu_busy:ratio >= 0.01) * 0 + time()
+          or (last_over_time(gpufleet:gpu_last_busy:timestamp[15m]) and gpufleet:gpu_busy:ratio)
+          or gpufleet:gpu_busy:ratio * 0 + time()
+
+      - record: gpufleet:nodes
+        labels: {measure: up}
+        expr: sum by (group, capacity, type, zone) (gpufleet:node)
+      - record: gpufleet:nodes
+        labels: {measure: held}
+        expr: sum without (node, pod) (gpufleet:pod:share)
+      - record: gpufleet:nodes
+        labels: {measure: busy}
+        expr: |
+          sum without (node, pod) (
+            gpufleet:pod:share * on (namespace, pod) group_left () avg by (namespace, pod) (gpufleet:gpu_busy:ratio)
+          )
+      - record: gpufleet:nodes
+        labels: {measure: unmeasured}
+        expr: sum without (node, pod) (gpufleet:pod:share unless on (namespace, pod) gpufleet:gpu_busy:ratio)
+      # A minute without this sample is a gap.
+      - record: gpufleet:nodes
+        labels: {measure: recorded}
+        expr: group(gpufleet:node)

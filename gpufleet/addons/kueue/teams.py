@@ -1,0 +1,123 @@
+"""`gpufleet:teams` as an add-on: its rules, and the impact of changing it."""
+
+from collections.abc import Iterator
+
+from gpufleet.addons.kubeflow.namespaces import of_the_apps
+from gpufleet.addons.kueue.queues import flavors_of, guaranteed
+from gpufleet.base.errors import Finding, did_you_mean
+from gpufleet.config import TeamConfig
+from gpufleet.fleet.addon import Addon
+from gpufleet.fleet.change import Change, Rules, compare
+from gpufleet.fleet.cluster import AnyCluster
+from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.rules.cluster import needs_aws
+from gpufleet.fleet.system import SystemLoad
+
+PATH = "gpufleet:teams"
+# How often a job is admitted and fails to get all its pods in time, before Kueue gives it up.
+ATTEMPTS = 6
+
+
+def queued_kinds(fleet: Fleet) -> dict[str, str]:
+    """The kinds that go through a queue, each with Kueue's name for it."""
+    of_trainer = {"JobSet": "jobset.x-k8s.io/jobset", "TrainJob": "trainer.kubeflow.org/trainjob"}
+    has_trainer = fleet.stack.kubeflow and "trainer" in fleet.stack.kubeflow.apps
+    return {"Job": "batch/job"} | (of_trainer if has_trainer else {})
+
+
+class Teams(Addon):
+    """Kueue and the teams' namespaces, which are installed as the Helm releases of `team_releases`."""
+
+    name = "teams"
+
+    def is_wanted(self, fleet: Fleet) -> bool:
+        return bool(fleet.stack.teams)
+
+    def system_load(self, fleet: Fleet) -> SystemLoad:
+        return SystemLoad(500, 512, 1)
+
+    def rules(self, fleet: Fleet) -> Iterator[Finding]:
+        for name, team in fleet.stack.teams.items():
+            yield from _check_team(f"{PATH}.{name}", name, team, fleet)
+        flavors = flavors_of(fleet) if fleet.stack.teams else []
+        for flavor in (each for each in flavors if guaranteed(fleet, each.name) > each.gpus):
+            teams = fleet.stack.teams.items()
+            parts = ", ".join(
+                f"{name} {team.gpus[flavor.name]}" for name, team in teams if flavor.name in team.gpus
+            )
+            message = (
+                f"the guarantees in {flavor.name} add up to {guaranteed(fleet, flavor.name)} GPUs ({parts}), "
+                f"and the group has {flavor.gpus} when it is full. Lower one, or raise the group's maxSize."
+            )
+            yield Finding(PATH, message, reads=(f"gpufleet:groups.{flavor.name}.maxSize",))
+        has_notebooks = fleet.stack.kubeflow and "notebooks" in fleet.stack.kubeflow.apps
+        if has_notebooks and flavors and all(guaranteed(fleet, each.name) for each in flavors):
+            message = (
+                "every GPU group has a guarantee. Notebooks are not queued, so one with a GPU can take what "
+                "a team is guaranteed. Add a small GPU group with no guarantee, for notebooks."
+            )
+            yield Finding(PATH, message, "warning")
+
+    def changes(self, old: Fleet, new: Fleet) -> Iterator[Change]:
+        before, after = old.stack.teams, new.stack.teams
+        if bool(before) != bool(after):
+            detail = (
+                "Kueue is installed. New jobs in users' and teams' namespaces go through a queue"
+                if after
+                else "Kueue is removed. Running jobs go on, and waiting jobs stay suspended"
+            )
+            yield Change("teams", "none", detail)
+        for name in sorted(before.keys() | after.keys()):
+            if name not in after:
+                yield Change(
+                    f"team/{name}", "none", "is removed. Its namespace, volumes and running work are kept"
+                )
+            elif name not in before:
+                yield Change(f"team/{name}", "none", f"is added, with {len(after[name].members)} members")
+            else:
+                yield from _team_changes(f"team/{name}", before[name], after[name], new)
+
+
+def _check_team(path: str, name: str, team: TeamConfig, fleet: Fleet) -> Iterator[Finding]:
+    stack = fleet.stack
+    if name in {
+        *of_the_apps(stack),
+        *(user.home for user in (stack.kubeflow.users if stack.kubeflow else ())),
+    }:
+        yield Finding(
+            path, f"the namespace {name} is a user's or the platform's. Give the team another name."
+        )
+    if team.iam_policies and isinstance(fleet.cluster, AnyCluster):
+        yield needs_aws(f"{path}.iamPolicies")
+    if team.members and not stack.kubeflow:
+        message = "have no login, since the stack has no Kubeflow. They need kubectl under these user names."
+        yield Finding(f"{path}.members", message, "warning", reads=("gpufleet:kubeflow",))
+    for group in team.gpus:
+        place, reads = f"{path}.gpus.{group}", (f"gpufleet:groups.{group}",)
+        if group not in stack.groups:
+            known = f"{did_you_mean(group, stack.groups)} Groups: {', '.join(stack.groups) or 'none'}."
+            yield Finding(place, f"there is no such group.{known}", reads=reads)
+        elif any(node.group == group and not node.gpus for node in fleet.nodes):
+            yield Finding(place, f"{group} has no GPU, and CPU groups have no quota. Remove it.", reads=reads)
+    if not (team.borrow or any(team.gpus.values())):
+        message = "has no guarantee and may not borrow, so its jobs can get no GPU. Add `gpus`."
+        yield Finding(path, message, "warning", reads=(f"{path}.gpus",))
+
+
+def _team_changes(subject: str, old: TeamConfig, new: TeamConfig, fleet: Fleet) -> Iterator[Change]:
+    has_passwords = fleet.stack.kubeflow and not fleet.stack.login
+    # Lost guarantees turn running jobs into borrowers, which another team's job can evict.
+    is_lowered = any(new.gpus.get(group, 0) < gpus for group, gpus in old.gpus.items())
+    rules: Rules[TeamConfig] = {
+        "members": ("restarts-pods" if has_passwords else "none", lambda team: set(team.members)),
+        "gpus": ("restarts-pods" if is_lowered else "none", lambda team: team.gpus),
+        "borrow": ("none", lambda team: team.borrow),
+        "iamPolicies": ("none", lambda team: set(team.iam_policies)),
+    }
+    effects = {
+        "members": "This restarts Dex and oauth2-proxy, and logs nobody out",
+        "gpus": "Running jobs beyond the new guarantee can be evicted",
+    }
+    for change in compare(subject, rules, old, new):
+        effect = "" if change.impact == "none" else f". {effects[change.detail.partition(':')[0]]}"
+        yield Change(subject, change.impact, change.detail + effect)

@@ -1,0 +1,34 @@
+"""One entry of `gpufleet:teams`."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from gpufleet.config.fields import Flag, Many, Model, Name, PolicyArn, Text, between, matching
+from gpufleet.config.identity import MAX_POLICIES
+from gpufleet.config.kubeflow import Email, not_of_the_platform
+
+# These names become part of a Helm release's name, which has at most 53 characters.
+ShortName = Annotated[
+    Text,
+    matching(
+        r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?",
+        "a name. Use up to 30 lower-case letters, digits and hyphens, and start with a letter",
+    ),
+]
+TeamName = Annotated[ShortName, AfterValidator(not_of_the_platform)]
+
+
+class TeamConfig(Model):
+    """People who share a namespace, a queue and a role in AWS."""
+
+    members: Many[Email] = ()
+    """The email addresses of the team's members. A member needs no entry in `kubeflow.users`."""
+    gpus: dict[Name, Annotated[int, between(0, 100_000)]] = {}
+    """For each group, the number of its GPUs that the team's jobs are guaranteed. In a group with
+    `sharing`, this counts shares of GPUs."""
+    borrow: Flag = True
+    """Lets the team's jobs use idle GPUs beyond its guarantee. Such a job is evicted and queued again when
+    the GPUs' owner needs them."""
+    iam_policies: Many[PolicyArn] = Field(default=(), max_length=MAX_POLICIES)
+    """The ARNs of up to ten IAM policies for the team's pods."""

@@ -1,0 +1,1 @@
+"""`gpufleet usage`: who held the GPUs, how busy they were, and what that cost."""

@@ -1,0 +1,87 @@
+"""What gpufleet pins of Kubeflow's apps, against their source, and the settings of `serving` and `hub`."""
+
+import json
+
+import pytest
+
+from gpufleet.addons.kubeflow.addon import PLATFORM_LOAD
+from gpufleet.addons.kubeflow.apps import APPS
+from gpufleet.addons.kubeflow.namespaces import security_levels
+from gpufleet.addons.kubeflow.upstream import find
+from gpufleet.addons.kueue.teams import Teams
+from gpufleet.addons.releases import releases_of
+from gpufleet.base import pins
+from gpufleet.fleet.cost import Cost
+from gpufleet.fleet.system import SystemLoad
+from tests.support import CLUSTER, assert_no_stock_credential, errors_of, fleet_of, lab, objects_of
+
+EVERY_APP = {"version": "26.03.1", "apps": [app.name for app in APPS]}
+FLEET = fleet_of(lab(kubeflow=EVERY_APP, login=None, loginSecret=None))
+
+
+@pytest.fixture(scope="module")
+def releases(kubeflow_source):
+    return releases_of(FLEET)[0]
+
+
+@pytest.fixture(scope="module")
+def objects(releases):
+    return objects_of(releases)
+
+
+def test_the_pinned_loads_are_the_sources(releases, objects):
+    for app in APPS:
+        assert SystemLoad.of(objects_of(each for each in releases if each.name in app.releases)) == app.load
+    assert SystemLoad.of(objects) == sum(
+        (app.load for app in APPS), PLATFORM_LOAD + Teams().system_load(FLEET)
+    )
+
+
+def test_the_pinned_runtimes_and_security_levels_are_the_sources(objects):
+    runtimes = (each for each in objects if each["kind"] == "ClusterServingRuntime")
+    formats = {
+        o["metadata"]["name"]: {f["name"] for f in o["spec"]["supportedModelFormats"]} for o in runtimes
+    }
+    assert formats == {name: set(each) for name, each in pins.SERVING_RUNTIMES.items()}
+    defaults = json.loads(
+        find(objects, "ConfigMap/kubeflow/inferenceservice-config")["data"]["inferenceService"]
+    )
+    assert {
+        name: defaults["resource"][f"{name}Request"] for name in ("cpu", "memory")
+    } == pins.SERVING_RESOURCES
+    labels = find(objects, "Namespace/knative-serving")["metadata"]["labels"]
+    assert labels["pod-security.kubernetes.io/enforce"] == security_levels(FLEET.stack)["knative-serving"]
+
+
+@pytest.mark.parametrize("name", ["features", "deployment", "defaults"])
+def test_knative_documents_each_setting_that_is_written(objects, name):
+    data = find(objects, f"ConfigMap/knative-serving/config-{name}")["data"]
+    written = data.keys() - {"_example", "queue-sidecar-image"}
+    assert written and not [key for key in written if f"{key}:" not in data["_example"]]
+
+
+def test_nothing_is_left_of_upstreams_examples(objects):
+    assert_no_stock_credential(objects)
+    assert "kubeflow-user-example-com" not in json.dumps(objects)
+    assert find(objects, "Deployment/kubeflow/kserve-controller-manager")["spec"]["template"]["spec"][
+        "containers"
+    ][0]["image"].endswith(":v0.18.0")
+
+
+def test_a_model_answers_only_signed_tokens_of_its_namespace(objects):
+    rules = find(objects, "AuthorizationPolicy/nlp/models")["spec"]["rules"]
+    assert [rule["when"] for rule in rules] == [
+        [{"key": "request.auth.claims[email]", "values": ["ada@example.com", "ben@example.com"]}],
+        [{"key": "request.auth.claims[sub]", "values": ["system:serviceaccount:nlp:*"]}],
+    ]
+
+
+def test_check_says_whether_the_system_nodes_hold_the_apps():
+    def with_nodes(most):
+        return lab(kubeflow=EVERY_APP, cluster=CLUSTER | {"system": {"minSize": 1, "maxSize": most}})
+
+    (error,) = errors_of(with_nodes(1))
+    assert "cannot hold the add-ons and apps" in error and "Raise maxSize to 2" in error
+    assert [item.least for item in Cost.of(fleet_of(with_nodes(3))).items if item.name == "system nodes"] == [
+        2
+    ]

@@ -1,0 +1,166 @@
+"""Teams and queues, offline. `tests/e2e/test_teams.py` compares these answers with the real Kueue."""
+
+import json
+
+import pytest
+import yaml
+
+from gpufleet.addons.facts import FACTS_KEY, Facts
+from gpufleet.addons.kueue.queues import queue_objects
+from gpufleet.addons.releases import is_our_release, releases_of
+from gpufleet.base.labels import QUEUE_LABEL
+from gpufleet.base.manifests import object_id
+from gpufleet.offline.explain.places import places_of
+from gpufleet.operate.published import published_fleet
+from tests.offline.queued import job
+from tests.support import config, errors_of, fleet_of, lab, objects_of, on_existing, warnings_of
+
+NLP = {"members": ["ada@example.com"], "gpus": {"train": 16}}
+
+
+@pytest.mark.parametrize(
+    ("teams", "expected"),
+    [
+        ({"a": NLP, "b": {"gpus": {"train": 17}}}, "add up to 33 GPUs (a 16, b 17), and the group has 32"),
+        ({"a": {"gpus": {"trian": 1}}}, "teams.a.gpus.trian: there is no such group. Did you mean train?"),
+        ({"a": {"gpus": {"prep": 1}}}, "prep has no GPU"),
+        ({"kubeflow": {}}, "is a namespace of the platform"),
+        ({"model-registry": {}}, "a user's or the platform's"),
+        ({"NLP": {}}, "is not a name"),
+        ({"a": {"members": ["ada"]}}, "teams.a.members[0]"),
+    ],
+)
+def test_check_names_what_is_wrong(teams, expected):
+    (error,) = errors_of(lab(teams=teams))
+    assert expected in error
+
+
+def test_notebooks_need_a_group_without_guarantees():
+    assert warnings_of(lab()) == []
+    (warning,) = warnings_of(lab(teams={"a": {"gpus": {"train": 1, "notebooks": 1}}}))
+    assert "Notebooks are not queued" in warning
+
+
+def test_the_quotas_add_up_to_what_the_nodes_advertise():
+    groups = {
+        "train": {
+            "instanceTypes": "g6.12xlarge",
+            "maxSize": 2,
+            "sharing": {"timeSlices": 3},
+            "capacity": "spot",
+        }
+    }
+    teams = {"a": {"gpus": {"train": 5}, "borrow": False}, "b": {"gpus": {"train": 7}}}
+    objects = {
+        object_id(each): each["spec"] for each in queue_objects(fleet_of(config(groups=groups, teams=teams)))
+    }
+    quotas = {
+        name: spec["resourceGroups"][0]["flavors"][0]["resources"][0]
+        for name, spec in objects.items()
+        if "resourceGroups" in spec
+    }
+    assert {name: (each["nominalQuota"], each.get("borrowingLimit")) for name, each in quotas.items()} == {
+        "Cohort/gpufleet": (12, None),
+        "ClusterQueue/a": (5, 0),
+        "ClusterQueue/b": (7, None),
+    }
+    assert [taint["value"] for taint in objects["ResourceFlavor/train"]["nodeTaints"]] == ["spot"]
+
+
+@pytest.mark.parametrize("values", [lab(), config(teams={"a": NLP | {"gpus": {}}})])
+def test_kueue_intercepts_only_the_jobs_in_workspaces(values, kubeflow_source):
+    releases, _ = releases_of(fleet_of(values))
+    assert all(is_our_release(each.name) for each in releases)
+    for number, release in enumerate(releases):
+        assert {each.partition("/")[0] for each in release.after} <= {each.name for each in releases[:number]}
+    objects = objects_of(releases)
+    webhooks = [
+        w for o in objects if o["metadata"]["name"].startswith("kueue-") for w in o.get("webhooks", ())
+    ]
+    closed = [each for each in webhooks if each["failurePolicy"] == "Fail"]
+    assert (
+        {"jobs"} <= {each["rules"][0]["resources"][0] for each in closed} <= {"jobs", "jobsets", "trainjobs"}
+    )
+    assert all(each["namespaceSelector"]["matchExpressions"][0]["key"] == QUEUE_LABEL for each in closed)
+    labelled = {o["metadata"]["name"] for o in objects if QUEUE_LABEL in o["metadata"].get("labels", {})}
+    assert labelled == set(values["gpufleet:teams"])
+    assert "APIService" not in {each["kind"] for each in objects} and "k8s-staging" not in json.dumps(objects)
+
+
+def test_adding_a_person_changes_only_the_release_of_their_team(kubeflow_source):
+    more = lab()["gpufleet:teams"] | {
+        "vision": {"members": ["cleo@example.com", "dan@example.com"], "gpus": {"train": 16}}
+    }
+    before, after = (releases_of(fleet_of(each))[0] for each in (lab(), lab(teams=more)))
+    assert [new.name for old, new in zip(before, after, strict=True) if old != new] == [
+        "gpufleet-team-vision"
+    ]
+
+
+@pytest.fixture
+def explain(run, save):
+    def verdicts(*workloads, **changes):
+        stack, file = save("Pulumi.lab.yaml", {"config": lab(**changes)}), save("work.yaml", *workloads)
+        return json.loads(run("explain", "--json", "-f", stack, file).stdout)["workloads"]
+
+    return verdicts
+
+
+def test_explain_knows_the_queues(explain):
+    first, second = explain(job("a", "nlp", 4, 8), job("b", "vision", 4, 8))
+    assert (first["runs"], first["nodes"], "deadlock" in str(second["warnings"])) == (
+        True,
+        {"train": 4},
+        False,
+    )
+    assert "nlp is guaranteed 16. It borrows the rest" in str(first["warnings"])
+    assert "deadlock" in str(explain(job("a", "default", 4, 8), job("b", "default", 4, 8))[0]["warnings"])
+
+    (alone,) = explain(job("a", "nlp", 3, 8), teams={"nlp": NLP | {"borrow": False}})
+    assert "nlp can have 16 of train" in alone["reasons"][0]
+    (misnamed,) = explain(
+        job("a", "nlp", 1, 1)
+        | {"metadata": {"name": "a", "namespace": "nlp", "labels": {"kueue.x-k8s.io/queue-name": "nlp"}}}
+    )
+    assert 'there is no queue "nlp"' in misnamed["reasons"][0]
+    assert explain(job("a", None, 1, 1))[0]["notChecked"] == ["its queue, since it names no namespace"]
+    assert "it is not queued" in str(explain(job("a", "default", 1, 8))[0]["warnings"])
+
+
+def test_explain_catches_a_job_that_kueue_admits_and_no_node_fits(explain):
+    large = job("a", "nlp", 1, 1)
+    large["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"] = {"memory": "100Gi"}
+    (verdict,) = explain(large)
+    assert verdict["reasons"] == [
+        "Kueue would admit it to notebooks, where no node fits it, and pin it there. "
+        "Add the nodeSelector gpufleet/group: train."
+    ]
+    large["spec"]["template"]["spec"]["nodeSelector"] = {"gpufleet/group": "train"}
+    assert explain(large)[0]["runs"]
+
+
+def test_explain_knows_who_has_a_shared_claim(explain):
+    mounting = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+    storage = {"data": {"type": "efs", "teams": ["nlp"]}}
+    ours, theirs = explain(*(job("a", team, 2, 8, **mounting) for team in ("nlp", "vision")), storage=storage)
+    assert (ours["runs"], ours["notChecked"]) == (True, [])
+    assert "vision has no claim data" in theirs["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    "values", [lab(nodeAgents="stacks/agents/fuse-daemonset.yaml"), on_existing(teams={"a": {}})]
+)
+def test_the_published_facts_give_the_same_places_and_name_nobody(values):
+    group = values["gpufleet:groups"]["train"] | {
+        "hooks": [{"name": "private", "run": "echo private"}],
+        "tags": {"private": "x"},
+    }
+    fleet = fleet_of(values | {"gpufleet:groups": values["gpufleet:groups"] | {"train": group}})
+    text = Facts().objects(fleet)[0]["data"][FACTS_KEY]
+
+    def seen(each):
+        return [(p.name, p.zone, p.labels, p.taints, p.room, p.max_nodes) for p in places_of(each)]
+
+    assert seen(published_fleet(text)) == seen(fleet)
+    assert not [word for word in ("private", "@", "arn:", "123456789012") if word in text]
+    assert yaml.safe_load(text)["stack"]["region"] == "us-east-1"
