@@ -37,7 +37,7 @@ def test_check_names_what_is_wrong(teams, expected):
 
 def test_notebooks_need_a_group_without_guarantees():
     assert warnings_of(lab()) == []
-    (warning,) = warnings_of(lab(teams={"a": {"gpus": {"train": 1, "notebooks": 1}}}))
+    (warning,) = warnings_of(lab(teams={"a": NLP | {"gpus": {"train": 1, "notebooks": 1}}}))
     assert "Notebooks are not queued" in warning
 
 

@@ -47,6 +47,7 @@ NEW_VALUES = {
     "gpufleet:ingress": {"domain": "other.example.com", "hostedZone": "Z1"},
     "gpufleet:ingress.domain": "other.example.com",
     "gpufleet:ingress.subnetIds": ["subnet-0000000a", "subnet-0000000b"],
+    "gpufleet:login": lab()["gpufleet:login"],
     "gpufleet:login.issuer": "https://other.example.com",
     "gpufleet:loginSecret": {"secure": "v1:other"},
     **{f"gpufleet:{key}": "other" for key in ("login.clientId", "login.groups", "storage.NAME.bucket")},

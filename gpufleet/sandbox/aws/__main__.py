@@ -12,7 +12,16 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
-from gpufleet.sandbox.aws import dlm, ec2_extras, eks_api, launches, moto_gaps, quotas, schedules
+from gpufleet.sandbox.aws import (
+    dlm,
+    ec2_extras,
+    eks_api,
+    file_systems,
+    launches,
+    moto_gaps,
+    quotas,
+    schedules,
+)
 from gpufleet.sandbox.aws.calls import recording
 from gpufleet.sandbox.aws.denials import denying
 from gpufleet.sandbox.aws.retries import answering_once
@@ -23,6 +32,7 @@ from gpufleet.sandbox.processes import LOOPBACK
 def main(folder: Path) -> None:
     moto_gaps.fill()
     quotas.serve()
+    file_systems.serve()
     ec2_extras.serve()
     launches.enforce(folder)
     moto = DomainDispatcherApplication(create_backend_app)

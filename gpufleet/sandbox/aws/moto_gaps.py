@@ -37,7 +37,7 @@ def fill() -> None:
     _give_hooks_no_invented_queue()
     settings.ACM_VALIDATION_WAIT = 0
     # AWS starts each zone's id with a Z.
-    route53.create_route53_zone_id = lambda: f"Z{uuid.uuid4().hex[:20].upper()}"
+    route53.create_route53_zone_id = lambda *_, **__: f"Z{uuid.uuid4().hex[:20].upper()}"
 
 
 def offer_p3() -> None:

@@ -13,11 +13,16 @@ from gpufleet.sandbox.plugins.adapter import Change, Difference, Failure, Values
 from gpufleet.sandbox.plugins.shapes import Shape
 from gpufleet.sandbox.plugins.terraform import Terraform, decode, errors
 
-RENAMED = {"aws:autoscaling/getAmiIds:getAmiIds": "aws_autoscaling_groups"}
+RENAMED = {
+    "aws:autoscaling/getAmiIds:getAmiIds": "aws_autoscaling_groups",
+    "aws:lb/loadBalancer:LoadBalancer": "aws_lb",
+}
 # Lists that the official plugin shows as one object, though the schema sets no limit.
 SINGLES = {
     "aws:eks/cluster:Cluster": ("certificate_authority",),
     "aws:eks/getCluster:getCluster": ("vpc_config",),
+    "aws:dlm/lifecyclePolicy:LifecyclePolicy": ("resource_locations", "times"),
+    "aws:fsx/lustreFileSystem:LustreFileSystem": ("subnet_ids",),
 }
 SINGLE_SETTINGS = ("assume_role_with_web_identity", "default_tags", "ignore_tags")
 PRIVATE = "__meta"

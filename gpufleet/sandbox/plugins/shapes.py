@@ -9,6 +9,9 @@ from gpufleet.sandbox.plugins.adapter import UNKNOWN, Failure
 
 _NESTING = {2: "list", 3: "set", 4: "map"}
 
+# The official plugin keeps this block of a DNS record as a list, though the schema allows only one.
+_ALIAS = "alias"
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -27,9 +30,9 @@ class Shape:
             a.name: cls._of_type(json.loads(a.type), a.computed, a.name in singles) for a in block.attributes
         }
         for nested in block.block_types:
-            inner = cls.of_block(nested.block)
+            inner = cls.of_block(nested.block, singles)
             kind = _NESTING.get(nested.nesting)
-            single = nested.max_items == 1 or nested.type_name in singles
+            single = (nested.max_items == 1 and nested.type_name != _ALIAS) or nested.type_name in singles
             fields[nested.type_name] = cls(kind, inner, is_block=True, single=single) if kind else inner
         return cls("object", fields=fields)
 
@@ -49,6 +52,7 @@ class Shape:
         if shape.kind in ("list", "set") and not shape.single and not name.endswith("s"):
             plural = name[:-1] + "ies" if name.endswith("y") and name[-2] not in "aeiou" else name + "s"
             name = name if plural in self.fields else plural
+        name = "aliases" if name == _ALIAS and shape.is_block else name
         first, *rest = name.split("_")
         return first + "".join(word[:1].upper() + word[1:] for word in rest)
 
