@@ -1,5 +1,5 @@
 name: gpufleet
-description: GPU nodes on EKS that cost nothing while idle, with Kubeflow on top
+description: GPU nodes on EKS that scale to zero, with Kubeflow on top
 runtime:
   name: python
   options:

@@ -1,1 +1,1 @@
-"""GPU nodes on EKS that cost nothing while idle, with Kubeflow on top."""
+"""GPU nodes on EKS that scale to zero, with Kubeflow on top."""

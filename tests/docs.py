@@ -9,7 +9,8 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
-OFFLINE = ("check", "explain", "export", "import", "init", "plan", "render", "schema")
+OFFLINE = ("check", "explain", "export", "import", "init", "plan", "render", "schema", "types")
+LIVE_OPTIONS = {"--live", "--pod", "--cluster"}
 
 
 def blocks(page, language):
@@ -26,4 +27,4 @@ def commands(page):
 
 def is_offline(command):
     program, *arguments = shlex.split(command)
-    return program == "gpufleet" and arguments[0] in OFFLINE and not {"--live", "--pod"} & set(arguments)
+    return program == "gpufleet" and arguments[0] in OFFLINE and not LIVE_OPTIONS & set(arguments)

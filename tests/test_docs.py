@@ -79,9 +79,10 @@ def test_other_commands_exist_and_take_their_options(words):
         subprocess.run(["make", "--dry-run", name], cwd=ROOT, check=True, capture_output=True)
     elif name != "--version":
         command = load_command(name)
-        while hasattr(command, "commands"):
+        while arguments and arguments[0] in getattr(command, "commands", ()):
             command = command.commands[arguments.pop(0)]
-        command.make_context("gpufleet", arguments)
+        context = command.make_context("gpufleet", arguments)
+        assert not context._protected_args, "no such subcommand"
 
 
 @pytest.mark.parametrize("values", cases(settings))
@@ -104,3 +105,9 @@ def test_links_lead_somewhere_and_the_readme_links_to_the_page(page):
         titles = re.findall(r"(?m)^#+ (.*)", text)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles)], target
     assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()
+
+
+def test_the_readme_gives_its_stacks_idle_cost(run, save):
+    stack = save("Pulumi.lab.yaml", blocks(PAGES[0], "yaml")[0])
+    (shown,) = re.findall(r"then costs (\$[\d,]+) a month", PAGES[0].read_text())
+    assert re.search(rf"(?m)^ +{re.escape(shown)}/month ", run("check", "-f", stack).stdout)

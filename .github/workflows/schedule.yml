@@ -1,11 +1,12 @@
 # Puts dev to sleep at night and wakes it on weekday mornings. The mode is committed, so a merge in
-# between applies it again and wakes nothing.
+# between applies it again and wakes nothing. On Mondays, it also reports who used the GPUs of USAGE_STACK.
 name: Schedule
 
 on:
   schedule:
     - cron: "0 20 * * *"
     - cron: "0 6 * * 1-5"
+    - cron: "0 7 * * 1"
 
 permissions:
   contents: write
@@ -13,7 +14,7 @@ permissions:
 
 jobs:
   switch:
-    if: vars.PULUMI_BACKEND_URL != ''
+    if: vars.PULUMI_BACKEND_URL != '' && github.event.schedule != '0 7 * * 1'
     runs-on: ubuntu-latest
     environment: dev
     concurrency:
@@ -54,3 +55,35 @@ jobs:
           git commit --all --message "$verb"
           git pull --rebase
           git push
+
+  usage:
+    if: vars.USAGE_STACK != '' && github.event.schedule == '0 7 * * 1'
+    runs-on: ubuntu-latest
+    environment: ${{ vars.USAGE_STACK }}
+    permissions:
+      contents: read
+      id-token: write
+      issues: write
+    env:
+      AWS_EC2_METADATA_DISABLED: "true"
+      STACK: ${{ vars.USAGE_STACK }}
+      ISSUE: ${{ vars.USAGE_ISSUE }}
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v6
+      - uses: ./.github/actions/setup
+        with:
+          role: ${{ vars.DEPLOY_ROLE }}
+          region: ${{ vars.AWS_REGION }}
+      - name: Report
+        # The report is indented as a code block, so that no name in it becomes Markdown or a mention.
+        # A month that is over its budget is posted too, and then fails the job.
+        run: |
+          status=0
+          gpufleet usage -s "$STACK" > usage.txt || status=$?
+          ((status <= 1)) || exit "$status"
+          sed 's/^/    /' usage.txt | tee -a "$GITHUB_STEP_SUMMARY" > usage.md
+          if [[ -n $ISSUE ]]; then
+            gh api "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/issues/$ISSUE/comments" --field body=@usage.md --silent
+          fi
+          exit "$status"

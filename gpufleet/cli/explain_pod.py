@@ -44,11 +44,6 @@ def explain_pod(name: str, file: Path | None, context: str | None, as_json: bool
             f"there is no pod {name}. If a Job or a Notebook should have made it, explain that file."
         )
     name = name_of(pod) if pod else name
-    if pod is None:
-        raise UserError(
-            f"there is no pod {name}. If a Job or a Notebook should have made it, explain that file."
-        )
-    name, found = name_of(pod), diagnose(pod, snapshot)
     kinds = {cause.name for cause in found.causes}
     if as_json:
         verdict = {

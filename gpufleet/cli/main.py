@@ -122,7 +122,7 @@ def gpufleet(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """GPU nodes on EKS that cost nothing while idle. `pulumi up` deploys; this says what it will deploy."""
+    """GPU nodes on EKS that scale to zero. `pulumi up` deploys; this says what it will deploy."""
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ import yaml
 
 from gpufleet.addons.kubeflow import build, source
 from gpufleet.addons.kubeflow.releases import archives_for, component_paths, kubeflow_releases
+from gpufleet.base import pins
 from gpufleet.base.manifests import holds
 from gpufleet.clients import conda
 from gpufleet.sandbox import programs
@@ -102,7 +103,9 @@ def measure_upstream(deployments, pause):
         assert len(kustomization["resources"]) == len(paths)
         example.write_text(json.dumps(kustomization))
         available, ended = race(
-            project, ["bash", "-c", LOOP, build.kustomize(), example.parent, pause], deployments
+            project,
+            ["bash", "-c", LOOP, conda.program(pins.KUSTOMIZE, "kustomize"), example.parent, pause],
+            deployments,
         )
         return {"upstream: Deployments available, s": available, "upstream: command ended, s": ended}
 

@@ -12,9 +12,12 @@ import yaml
 from gpufleet.base.yamlfile import dump_documents
 from gpufleet.clients.prometheus import Prometheus
 from tests import history
-from tests.support import built, gpufleet, lab
+from tests.picture import terminal
+from tests.support import ROOT, built, gpufleet, lab
 
 pytestmark = pytest.mark.e2e
+PICTURE = ROOT / "docs/output.svg"
+# The month ends with the last whole hour, since a budget's forecast looks at the present month.
 END = int(datetime.now(UTC).timestamp()) // 3600 * 3600
 START, HOURS = END - 30 * 86400, 30 * 24
 # Each is from an hour of the month to another.
@@ -250,6 +253,23 @@ def test_the_restart_and_the_hibernation_are_gaps(usage):
 
 def test_the_exit_status_follows_the_monthly_budget(usage):
     assert [usage(budget={"maxMonthly": limit}).returncode for limit in (100_000, 50)] == [0, 1]
+
+
+def test_the_readmes_picture_shows_real_output(usage, request):
+    """`--update-golden` draws it again. The lines with dates are left out."""
+    shown = usage().stdout.split("\n\n")[1]
+    placed = gpufleet(
+        "explain", "-f", "examples/stacks/Pulumi.teams.yaml", "examples/serve-from-s3.yaml", cwd=ROOT
+    )
+    drawn = terminal(
+        [
+            ("gpufleet explain serve-from-s3.yaml", placed.stdout.split("\n\n")[0]),
+            ("gpufleet usage --since 30d", shown),
+        ]
+    )
+    if request.config.getoption("--update-golden"):
+        PICTURE.write_text(drawn)
+    assert PICTURE.read_text() == drawn
 
 
 def test_a_gpu_is_idle_since_it_was_last_busy(tmp_path):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 from flask import Flask, request
+from markdown_it import MarkdownIt
 from werkzeug.serving import make_server
 
 from gpufleet.clients import conda
@@ -79,12 +80,13 @@ def setup_step(key, start):
 
 def test_every_job_with_a_role_looks_for_the_state_in_its_region():
     regions = [inputs["region"] for inputs in map(setup_inputs, JOBS) if "role" in inputs]
-    assert regions == ["${{ vars.AWS_REGION }}"] * 3
+    assert regions == ["${{ vars.AWS_REGION }}"] * 4
     assert "inputs.region" in setup_step("uses", "aws-actions/")["with"]["aws-region"]
 
 
 def test_a_job_that_changes_a_stack_waits_its_turn_and_never_outlives_its_credentials():
-    changing = [job for job in JOBS if "DEPLOY_ROLE" in setup_inputs(job).get("role", "")]
+    admins = [job for job in JOBS if "DEPLOY_ROLE" in setup_inputs(job).get("role", "")]
+    changing = [job for job in admins if job is not WORKFLOWS["schedule"]["jobs"]["usage"]]
     assert len(changing) == 2
     for job in changing:
         assert (job["concurrency"]["queue"], job["concurrency"]["cancel-in-progress"]) == ("max", False)
@@ -166,6 +168,18 @@ def test_a_pull_request_gets_one_comment_that_is_updated_in_place(path, tmp_path
     assert statuses == [0, 1]
     assert body.splitlines()[1] == "- `prod`: **The stack cannot be planned.**"
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("status", [0, 1, 2])
+def test_the_usage_report_is_posted_as_text_even_over_budget(path, tmp_path, github, status):
+    comments, variables = github
+    variables |= {"PATH": f"{tmp_path}{os.pathsep}{path}", "GITHUB_REPOSITORY": "team/infra", "ISSUE": "7"}
+    variables |= {"GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false", "NO_PROXY": "127.0.0.1"}
+    (tmp_path / "gpufleet").write_text(f"#!/bin/sh\nprintf '%s\\n' '```' '@all [x](y)'\nexit {status}\n")
+    (tmp_path / "gpufleet").chmod(0o755)
+    assert run_step("schedule", "usage", "Report", tmp_path, STACK="prod", **variables).returncode == status
+    posted = [[token.type for token in MarkdownIt().parse(each["body"])] for each in comments[1:]]
+    assert posted == ([["code_block"]] if status < 2 else [])
 
 
 def test_the_schedule_commits_the_mode_even_if_main_has_moved(path, tmp_path):

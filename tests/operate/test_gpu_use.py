@@ -1,9 +1,11 @@
 """`status` with metrics. The API server proxies to no loopback address, so the sandbox cannot show this."""
 
+import json
 from datetime import timedelta
 from types import SimpleNamespace
 from unittest import mock
 
+from gpufleet.addons.history import PROMETHEUS_PATH
 from gpufleet.operate.snapshot import NodeSnapshot, now
 from gpufleet.operate.status import status, status_lines
 from gpufleet.operate.tagged import Tagged
@@ -40,14 +42,21 @@ INSTANCE = {
 }
 
 
-def printed(metrics, pods):
+def printed(metrics, pods, history=None):
+    def text(path):
+        if path.startswith(PROMETHEUS_PATH):
+            return json.dumps({"data": {"result": history}})
+        assert path == "/api/v1/namespaces/kube-system/pods/dcgm-exporter-x:9400/proxy/metrics"
+        return metrics
+
+    fleet = fleet_of(config(metrics={"retentionDays": 7} if history else True))
     instances = [INSTANCE | {"LaunchTime": now() - timedelta(hours=2)}]
     cluster = SimpleNamespace(
         items=lambda path: [NODE] if path.endswith("nodes") else pods,
-        text={"/api/v1/namespaces/kube-system/pods/dcgm-exporter-x:9400/proxy/metrics": metrics}.get,
+        text=text,
     )
     with mock.patch.multiple(Tagged, instances=lambda _: instances, scaling_groups=lambda _: []):
-        return list(status_lines(status(NodeSnapshot(fleet_of(config(metrics=True)), None, cluster))))
+        return list(status_lines(status(NodeSnapshot(fleet, None, cluster))))
 
 
 def test_a_gpu_that_is_held_but_idle_is_flagged():
@@ -58,6 +67,14 @@ def test_a_gpu_that_is_held_but_idle_is_flagged():
         "    GPU 1: 0% busy, 9000 MiB. Idle right now, and held by lab/forgotten",
         "    GPU 2: 0% busy, 0 MiB",
         "    GPU 3/7: 42% busy, 0 MiB",
+    ]
+
+
+def test_with_a_history_an_idle_gpu_has_its_time_and_its_cost():
+    history = [{"metric": {"gpu": gpu}, "value": [0, "10800"]} for gpu in "01"]
+    assert printed(METRICS, [EXPORTER], history)[3:5] == [
+        "    GPU 0: 97% busy, 0 MiB",
+        "    GPU 1: 0% busy, 9000 MiB. Idle for 3h, which has cost $3.45, and held by lab/forgotten",
     ]
 
 
