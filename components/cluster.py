@@ -91,7 +91,7 @@ class Cluster(pulumi.ComponentResource):
             self._eks.certificate_authority.data.apply(str),
             self._eks.kubernetes_network_config.service_ipv4_cidr.apply(str),
             self._eks.vpc_config.cluster_security_group_id.apply(str),
-            self._eks.identities[0].oidcs[0].issuer,
+            self._eks.identities.apply(lambda found: found[0].oidcs[0].issuer if found else ""),
             node_addons,
         )
         self.target = Target(provider, self._eks)

@@ -54,7 +54,11 @@ def test_a_file_saved_on_windows_from_a_live_cluster_is_the_same_agent(saved):
         (FUSE.replace("apps/v1", "extensions/v1beta1"), "Write apps/v1"),
         (FUSE.replace("256Mi", "256MB"), "requests.memory: is not a Kubernetes quantity"),
         (FUSE.replace("cpu: 200m", "nvidia.com/gpu: 1"), "asks for a GPU on every node"),
-        (FUSE.replace("cpu: 200m", "cpu: 4"), "no room for a pod"),
+        (
+            FUSE.replace("cpu: 200m", "cpu: 4") + "      nodeSelector: {gpufleet/group: train}\n",
+            "no room for a pod",
+        ),
+        (FUSE.replace("cpu: 200m", "cpu: 2"), "the DaemonSets fill a whole m6i.large"),
         (FUSE.replace("name: fuse-plugin", "name: nvidia-device-plugin"), "defined twice"),
     ],
 )

@@ -101,7 +101,7 @@ def test_zones_share_a_groups_sizes_whatever_their_order(letters, low, more):
 def test_subnets_are_apart_and_of_a_size_that_aws_takes(cidr):
     nodes = [network.node_subnet(cidr, f"us-east-1{letter}") for letter in "abcdefg"]
     subnets = list(
-        map(IPv4Network, [*nodes, *network.control_plane_subnets(cidr), network.public_subnet(cidr)])
+        map(IPv4Network, [*nodes, *network.control_plane_subnets(cidr), *network.public_subnets(cidr)])
     )
     assert not any(a.overlaps(b) for a, b in combinations(subnets, 2))
     assert all(subnet.subnet_of(IPv4Network(cidr)) and subnet.prefixlen <= 28 for subnet in subnets)

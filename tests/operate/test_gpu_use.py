@@ -23,7 +23,11 @@ DCGM_FI_DEV_FB_USED{gpu="1",modelName="NVIDIA L4",container="main",namespace="la
 DCGM_FI_PROF_GR_ENGINE_ACTIVE{gpu="3",GPU_I_PROFILE="1g.5gb",GPU_I_ID="7",namespace="lab",pod="part"} 0.42
 """
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
-NODE = {"metadata": {"name": "a"}, "spec": {"providerID": "aws:///zone/i-1"}, "status": READY}
+NODE = {
+    "metadata": {"name": "a", "labels": {"gpufleet/group": "train"}},
+    "spec": {"providerID": "aws:///zone/i-1"},
+    "status": READY,
+}
 EXPORTER = {
     "metadata": {
         "namespace": "kube-system",
@@ -62,7 +66,7 @@ def printed(metrics, pods, history=None):
 def test_a_gpu_that_is_held_but_idle_is_flagged():
     lines = printed(METRICS, [EXPORTER])
     assert lines[1] == "train: 1 of 1 nodes, $4.60/h, $9.20 so far"
-    assert lines[3:] == [
+    assert lines[3:-1] == [
         "    GPU 0: 97% busy, 0 MiB",
         "    GPU 1: 0% busy, 9000 MiB. Idle right now, and held by lab/forgotten",
         "    GPU 2: 0% busy, 0 MiB",
@@ -74,10 +78,10 @@ def test_with_a_history_an_idle_gpu_has_its_time_and_its_cost():
     history = [{"metric": {"gpu": gpu}, "value": [0, "10800"]} for gpu in "01"]
     assert printed(METRICS, [EXPORTER], history)[3:5] == [
         "    GPU 0: 97% busy, 0 MiB",
-        "    GPU 1: 0% busy, 9000 MiB. Idle for 3h, which has cost $3.45, and held by lab/forgotten",
+        "    GPU 1: 0% busy, 9000 MiB. Idle for 3h00m, which has cost $3.45, and held by lab/forgotten",
     ]
 
 
 def test_with_no_exporter_or_no_metrics_the_use_is_not_checked():
     for lines in (printed(METRICS, []), printed("<html> Bad Gateway", [EXPORTER])):
-        assert lines[-1].startswith("Not checked: the use of the GPUs of a: ")
+        assert lines[-1].startswith("Not checked: how busy the GPUs are: ")

@@ -102,7 +102,8 @@ def test_the_stand_in_prepares_a_namespace_as_the_real_controller_did(case):
     prepare_namespace(kube, {"metadata": namespace["metadata"], "spec": {"owner": {"name": case["owner"]}}})
     patched = kube.patch.call_args.args[2] if kube.patch.called else namespace
     assert patched["metadata"]["labels"] == case["labels"]
-    assert [call.args[0]["metadata"]["name"] for call in kube.apply.mock_calls] == case["service_accounts"]
+    made = (call.args[0] for call in kube.apply.mock_calls)
+    assert [o["metadata"]["name"] for o in made if o["kind"] == "ServiceAccount"] == case["service_accounts"]
 
 
 @each_case_in("trainer-decisions.json")

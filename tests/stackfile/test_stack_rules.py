@@ -104,7 +104,7 @@ GROUP_MISTAKES = [
     ({"hooks": [{"name": "h", "file": "absent.sh"}]}, "hooks", "cannot read"),
 ]
 OTHER_MISTAKES = [
-    (config(cluster={"addons": "fsx"}), "gpufleet:cluster.addons[0]", "efs, s3"),
+    (config(cluster={"addons": "nfs"}), "gpufleet:cluster.addons[0]", "efs, fsx, s3"),
     (config(mode="sleep"), "gpufleet:mode", "Did you mean asleep?"),
     (config(metrics="on"), "gpufleet:metrics", "Write true or false"),
     (config(podIdentities=[IDENTITY, IDENTITY]), "gpufleet:podIdentities", "a/b has a role already"),
@@ -158,16 +158,7 @@ OTHER_MISTAKES = [
         "gpufleet:kubeflow.users[0].namespace",
         "of the platform",
     ),
-    (
-        config(kubeflow=KUBEFLOW | {"apps": ["serving"]}),
-        "gpufleet:kubeflow.apps[0]",
-        "Serving cannot be built and tested yet",
-    ),
-    (
-        config(kubeflow=KUBEFLOW | {"apps": ["hub"]}),
-        "gpufleet:kubeflow.apps[0]",
-        "Hub cannot be built and tested yet",
-    ),
+    (config(kubeflow=KUBEFLOW | {"apps": ["servng"]}), "gpufleet:kubeflow.apps[0]", "Did you mean serving?"),
     (
         config(kubeflow=KUBEFLOW | {"apps": ["Notebook"]}),
         "gpufleet:kubeflow.apps[0]",

@@ -7,6 +7,7 @@ from gpufleet.base.errors import Finding
 from gpufleet.config import StackConfig
 from gpufleet.fleet.cluster import AnyCluster, EksCluster, NewEks
 from gpufleet.fleet.fleet import Fleet
+from gpufleet.fleet.resources import Resources
 from gpufleet.fleet.system import SystemNodes
 
 CLUSTER = "gpufleet:cluster"
@@ -98,12 +99,15 @@ def _system_nodes(system: SystemNodes) -> Iterator[Finding]:
 
 def _system_room(fleet: Fleet, system: SystemNodes) -> Iterator[Finding]:
     path, needed = f"{CLUSTER}.system", fleet.system_nodes_needed
-    if needed > system.max_size:
+    reads = tuple(f"{path}.{key}" for key in ("instanceType", "maxSize", "minSize"))
+    kind = system.instance_type.name
+    room = system.allocatable - sum(fleet.daemons_on([system.labels_in(fleet.eks.zone)]), Resources())
+    if min(room.cpu_milli, room.memory_mib) <= 0:
+        message = f"the DaemonSets fill a whole {kind}. Use a larger type, or lower the nodeAgents' requests."
+        yield Finding(path, message, reads=reads)
+    elif needed > system.max_size:
         message = (
-            f"{system.max_size} x {system.instance_type.name} cannot hold the add-ons and apps, "
-            "which request "
+            f"{system.max_size} x {kind} cannot hold the add-ons and apps, which request "
             f"{fleet.system_load}. Raise maxSize to {needed}, use a larger type, or leave out an app."
         )
-        yield Finding(
-            path, message, reads=tuple(f"{path}.{key}" for key in ("instanceType", "maxSize", "minSize"))
-        )
+        yield Finding(path, message, reads=reads)

@@ -1,5 +1,6 @@
 """A TrainJob's pods: its runtime's templates, with the job's own settings laid over them."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,11 @@ from gpufleet.offline.workloads.workload import (
 )
 
 LAUNCHER = "launcher"
+# The unknown fields for which `refusals` has better advice than the schema.
+_SAID_BY_REFUSALS = re.compile(
+    r"spec\.podTemplateOverrides "
+    r"|spec\.runtimePatches\S+(\.template\.spec){2}\.((initC|c)ontainers\[\d+\]\.)?\w+ .* Move it to "
+)
 DIALECT = Dialect("resourcesPerNode.limits", "resourcesPerNode.requests", "tolerations, in runtimePatches")
 _MPI = {"mpi": {"runLauncherAsNode": True}}
 # The mlPolicy of each stock runtime, by the first word of its name.
@@ -36,8 +42,7 @@ def read(bare: Workload, document: dict[str, Any], neighbours: Neighbours) -> Wo
 
     is_known = bool(given) or name in pins.TRAINING_RUNTIMES
     faults = (
-        # `refusals` says what has taken the place of this field.
-        *(fault for fault in bare.faults if not fault.startswith("spec.podTemplateOverrides ")),
+        *(fault for fault in bare.faults if not _SAID_BY_REFUSALS.match(fault)),
         *name_faults(document, counts),
         *refusals(document, runtime if is_known else None),
     )

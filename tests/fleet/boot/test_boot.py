@@ -111,7 +111,7 @@ BROKEN = {
     "fails in a pipe": ({"run": "false | cat"}, "exit-code"),
     "hangs": ({"run": "sleep 600", "timeout": "1s"}, "timeout"),
     "unit fails": ({"unit": "[Service]\nExecStart=/bin/false\n"}, "exit-code"),
-    "unit is nonsense": ({"unit": "nonsense\n"}, "exit-code"),
+    "unit is nonsense": ({"unit": "[Service]\nExecStart=not/a/path\n"}, "exit-code"),
     "unit hangs": ({"unit": "[Service]\nExecStart=/bin/sleep 600\n", "timeout": "1s"}, "timeout"),
     "container fails": ({"container": "example.org/box:1"}, "exit-code"),
 }
