@@ -187,7 +187,15 @@ def test_verify_takes_a_group_up_and_down_and_says_that_no_kernel_ran(project):
     assert project.live("verify", "--group", "tainted").returncode == 1, "nobody answered its question"
     result = project.live("verify", "--group", "tainted", "--yes", "--json")
     printed = json.loads(result.stdout)
-    assert (result.returncode, printed["kernelRan"], len(printed["phases"])) == (0, False, 5)
+    assert (result.returncode, printed["kernelRan"]) == (0, False)
+    assert list(printed["phases"]) == [
+        "an instance launches",
+        "it joins",
+        "the pod gets a GPU",
+        "the pod has its image",
+        "the pod runs",
+        "the node goes",
+    ]
     assert "costs about $0.07" in result.stderr
     assert "no kernel ran" in result.stderr
     assert (project.probe.instances("tainted"), project.probe.get("pods")) == ([], [])
