@@ -142,7 +142,7 @@ class _Finder:
             self.aws.elbv2.get_paginator("describe_load_balancers").paginate(), "LoadBalancers"
         ):
             if each["LoadBalancerName"] == load_balancer_name(self.fleet):
-                hourly = load_balancer_price(is_public=each["Scheme"] != "internal")
+                hourly = load_balancer_price(is_public=each.get("Scheme") != "internal")
                 yield AwsResource("Kubeflow's load balancer", each["LoadBalancerName"], hourly)
             elif each.get("VpcId") in vpcs:
                 yield AwsResource(LOAD_BALANCER, each["LoadBalancerName"], prices.LOAD_BALANCER, each["Type"])
