@@ -91,7 +91,7 @@ class Cluster(pulumi.ComponentResource):
             self._eks.certificate_authority.data.apply(str),
             self._eks.kubernetes_network_config.service_ipv4_cidr.apply(str),
             self._eks.vpc_config.cluster_security_group_id.apply(str),
-            self._eks.identities.apply(lambda found: found[0].oidcs[0].issuer if found else ""),
+            self._eks.identities.apply(_token_issuer),
             node_addons,
         )
         self.target = Target(provider, self._eks)
@@ -203,3 +203,8 @@ class Cluster(pulumi.ComponentResource):
             tags=stack_tags(self._args.fleet),
             opts=pulumi.ResourceOptions(parent=self, depends_on=list(after), ignore_changes=ignored),
         )
+
+
+def _token_issuer(identities: Sequence[aws.eks.outputs.ClusterIdentity] | None) -> str:
+    """The URL that issues the cluster's service account tokens, or "" if the state records none."""
+    return next((oidc.issuer or "" for each in identities or () for oidc in each.oidcs or ()), "")
