@@ -21,6 +21,7 @@ TYPES = [
 ADDONS = {
     "s3": "aws-mountpoint-s3-csi-driver",
     "efs": "aws-efs-csi-driver",
+    "fsx": "aws-fsx-csi-driver",
     "node-monitoring": "eks-node-monitoring-agent",
 }
 EFFECTS = ["NoSchedule", "NoExecute", "PreferNoSchedule"]
